@@ -1,0 +1,1 @@
+"""Live state, written back as intent."""

@@ -1,0 +1,1 @@
+"""The Kubernetes API: discovery, reads, watches, writes and Leases."""

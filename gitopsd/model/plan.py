@@ -1,0 +1,96 @@
+"""A plan is data: printing it and applying it are separate steps."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from gitopsd.model.findings import Finding
+from gitopsd.model.impact import Impact
+from gitopsd.model.objects import ObjectRef
+from gitopsd.model.record import Record
+from gitopsd.model.snapshot import Commit
+
+Action = Literal["create", "update", "replace", "delete"]
+DriftState = Literal["open", "acknowledged", "healed", "resolved"]
+
+
+class FieldChange(Record):
+    """Null stands for absent. A Secret's values are masked before they get here."""
+
+    path: str
+    before: Any = None
+    after: Any = None
+
+
+class Change(Record):
+    action: Action
+    object: ObjectRef
+    fields: tuple[FieldChange, ...] = ()
+    healing: bool = False
+    """It undoes drift; no commit asked for it."""
+    notes: tuple[str, ...] = ()
+    """Such as what it waits for, or the rest of a handover from Helm."""
+
+
+class Hold(Record):
+    """Changes that wait for a person, and are released together."""
+
+    id: str
+    reasons: tuple[str, ...]
+    changes: tuple[Change, ...]
+    """The first is the one that causes the hold."""
+    impact: Impact
+    window: bool = False
+    """An open window releases it too."""
+    since: datetime | None = None
+    pod_count: int = 0
+    """A stored hold lists only the first of `impact.pods`."""
+
+
+class Wait(Record):
+    """A write that cannot be made yet, and needs nobody: a missing CRD, an operator upgrade."""
+
+    object: ObjectRef
+    reason: str
+
+
+class DriftField(Record):
+    path: str
+    want: Any = None
+    live: Any = None
+    manager: str = "unknown"
+    time: datetime | None = None
+    file: str | None = None
+    line: int | None = None
+    commit: str | None = None
+
+
+class Drift(Record):
+    """One episode on one object."""
+
+    object: ObjectRef
+    state: DriftState = "open"
+    deleted: bool = False
+    fields: tuple[DriftField, ...] = ()
+    note: str = ""
+    """Why it is not healed, where the policy would heal it."""
+    first_seen: datetime | None = None
+    last_seen: datetime | None = None
+    ended: datetime | None = None
+    count: int = 1
+
+
+class Plan(Record):
+    cluster: str = ""
+    """The Sync's name, or offline the cluster's folder."""
+    commit: Commit | None = None
+    findings: tuple[Finding, ...] = ()
+    changes: tuple[Change, ...] = ()
+    """Every write, held or not."""
+    indirect: tuple[Change, ...] = ()
+    """What another program will write as a result, such as Cozystack's child Packages."""
+    impact: Impact = Impact.model_construct()
+    holds: tuple[Hold, ...] = ()
+    waits: tuple[Wait, ...] = ()
+    drifts: tuple[Drift, ...] = ()
+    validated: bool = False
+    """The API server's dry run has judged it."""

@@ -1,0 +1,220 @@
+"""The four custom resources that hold all of gitopsd's state. Their CRDs derive from these."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gitopsd.model.clock import DURATION_PATTERN
+from gitopsd.model.findings import Finding
+from gitopsd.model.health import HealthState, ObjectHealth
+from gitopsd.model.objects import GROUP, Kind, ObjectRef
+from gitopsd.model.plan import Change, Drift, Hold, Wait
+from gitopsd.model.record import Record
+from gitopsd.model.snapshot import Commit
+
+SYNC = Kind(GROUP, "Sync")
+INVENTORY = Kind(GROUP, "Inventory")
+OPERATION = Kind(GROUP, "Operation")
+DRIFT = Kind(GROUP, "Drift")
+LEASE = Kind("coordination.k8s.io", "Lease")
+
+Duration = Annotated[str, Field(pattern=DURATION_PATTERN)]
+Policy = Literal["heal", "apply", "manual"]
+OperationAction = Literal["sync", "approve", "suspend", "resume", "rollback", "ack"]
+Outcome = Literal["pending", "running", "succeeded", "held", "failed", "expired"]
+NoticeKind = Literal["failure", "recovery", "hold", "drift", "expiry", "applied", "control"]
+
+
+class Metadata(Record):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+
+
+class SecretRef(Record):
+    name: str
+
+
+class Source(Record):
+    url: Annotated[str, Field(min_length=1, max_length=2048)]
+    ref: str = Field("", description="A branch, tag or commit. Empty: the default branch.")
+    path: str = Field("", description="The cluster's folder. Empty: the repository's root.")
+    secret_ref: SecretRef | None = None
+    webhook_secret_ref: SecretRef | None = Field(
+        None, description="Its key `token` signs push webhooks."
+    )
+
+
+class Window(Record):
+    cron: str
+    duration: Duration
+    time_zone: str = "UTC"
+
+
+class Receiver(Record):
+    secret_ref: SecretRef = Field(description="Its key `address` holds Apprise URLs, one a line.")
+    events: tuple[NoticeKind, ...] = ("failure", "recovery", "hold", "drift", "expiry")
+
+
+class Retention(Record):
+    """Bounds finished Drifts, and likewise finished Operations."""
+
+    max_age: Duration = "30d"
+    max_count: Annotated[int, Field(ge=1, le=10_000)] = 200
+
+
+class SyncSpec(Record):
+    source: Source
+    interval: Duration = "15s"
+    policy: Policy = "heal"
+    windows: tuple[Window, ...] = ()
+    kubeconfig_secret_ref: SecretRef | None = None
+    service_account_name: str | None = None
+    notify: tuple[Receiver, ...] = ()
+    retention: Retention = Field(default_factory=Retention)
+
+
+class Condition(Record):
+    type: str
+    status: Literal["True", "False", "Unknown"]
+    reason: str
+    message: str = ""
+    last_transition_time: datetime
+    observed_generation: int = 0
+
+
+class Control(Record):
+    """Who paused what, why and until when."""
+
+    by: str
+    reason: str
+    since: datetime
+    until: datetime | None = None
+    announced: bool = False
+    """Its coming expiry has been notified."""
+
+
+class Pin(Control):
+    commit: str
+
+
+class Ack(Control):
+    object: ObjectRef
+
+
+class AppliedCommit(Commit):
+    applied_at: datetime
+    healthy: bool = False
+    """It was seen healthy with nothing held."""
+
+
+class SyncStatus(Record):
+    observed_generation: int = 0
+    fetched: Commit | None = None
+    """The tip of the tracked ref."""
+    revision: str = ""
+    """The commit last applied; holds and waits may be left of it."""
+    applied: tuple[AppliedCommit, ...] = ()
+    """Newest first."""
+    conditions: tuple[Condition, ...] = ()
+    health: HealthState = "unknown"
+    unhealthy: tuple[ObjectHealth, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    source_error: Finding | None = None
+    holds: tuple[Hold, ...] = ()
+    waits: tuple[Wait, ...] = ()
+    pending: int = 0
+    """Changes of the commit that the policy or a suspension leaves unapplied."""
+    objects: int = 0
+    drifted: int = 0
+    suspension: Control | None = None
+    pin: Pin | None = None
+    acks: tuple[Ack, ...] = ()
+
+    def condition(self, type: str) -> Condition | None:
+        return next((found for found in self.conditions if found.type == type), None)
+
+    @property
+    def ready(self) -> bool:
+        ready = self.condition("Ready")
+        return ready is not None and ready.status == "True"
+
+
+class Sync(Record):
+    metadata: Metadata
+    spec: SyncSpec
+    status: SyncStatus = Field(default_factory=SyncStatus)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+
+class InventorySpec(Record):
+    sync_uid: str
+    format: int = 1
+    count: int = 0
+    entries: str = Field("", description="Gzipped JSON, in base64.")
+
+
+class Inventory(Record):
+    metadata: Metadata
+    spec: InventorySpec
+
+
+class Request(Record):
+    """What a person asks for."""
+
+    action: OperationAction
+    reason: Annotated[str, Field(max_length=1000)] = ""
+    holds: tuple[str, ...] = Field((), description="Ids of the holds that this approves.")
+    commit: str | None = Field(None, description="Where a rollback goes.")
+    duration: Duration | None = Field(None, description="How long a suspension or ack lasts.")
+    object: ObjectRef | None = Field(None, description="What an ack protects.")
+
+
+class OperationSpec(Request):
+    sync: str
+    sync_uid: str
+    by: str
+    automatic: bool = Field(False, description="A record of the controller's work; never run.")
+
+
+class OperationStatus(Record):
+    outcome: Outcome = "pending"
+    message: str = ""
+    revision: str = ""
+    started: datetime | None = None
+    finished: datetime | None = None
+    changes: tuple[Change, ...] = ()
+    change_count: int = 0
+    """`changes` holds only the first of a long list."""
+    holds: tuple[Hold, ...] = ()
+    waits: tuple[Wait, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+class Operation(Record):
+    metadata: Metadata
+    spec: OperationSpec
+    status: OperationStatus = Field(default_factory=OperationStatus)
+
+    @property
+    def finished(self) -> bool:
+        return self.status.outcome not in ("pending", "running")
+
+
+class DriftSpec(Drift):
+    sync: str
+    sync_uid: str
+
+
+class DriftRecord(Record):
+    """The resource of kind Drift."""
+
+    metadata: Metadata
+    spec: DriftSpec

@@ -1,0 +1,77 @@
+"""What commands, pages and observers are told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from gitopsd.model.health import HealthState, ObjectHealth
+from gitopsd.model.plan import Drift
+from gitopsd.model.resources import NoticeKind, Sync
+from gitopsd.model.snapshot import Commit
+
+
+@dataclass(frozen=True)
+class SyncView:
+    """One Sync's state, and how fresh it is."""
+
+    sync: Sync
+    tip: Commit | None
+    health: HealthState
+    objects: Sequence[ObjectHealth]
+    """Every owned object when health was read just now, else only the unhealthy as recorded."""
+    drifts: Sequence[Drift]
+    """Recorded episodes that are open or acknowledged."""
+    holder: str | None
+    """The controller or command that holds the Lease."""
+    fetched_at: datetime | None
+    """When Git last answered."""
+    observed_at: datetime | None
+    """Until when drift and holds are known to be current."""
+    next_window: datetime | None = None
+
+
+@dataclass(frozen=True)
+class DriftReport:
+    sync: str
+    drifts: Sequence[Drift]
+    recorded: bool = False
+    """The caller may not dry-run, so these are the recorded episodes, not a fresh comparison."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A change of state that someone should hear of. Made once for each change."""
+
+    kind: NoticeKind
+    summary: str
+    cause: str = ""
+    command: str = ""
+    """What to run next."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One pass over a Sync."""
+
+    sync: Sync
+    """With the status that the pass left."""
+    seconds: float
+    writes: int
+    failed: bool
+    notices: Sequence[Notice]
+
+
+class Observer:
+    """Called on the threads that sync, so no method may block or raise."""
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        """Long work has advanced."""
+
+    def ran(self, run: Run) -> None:
+        """A pass has ended."""
+
+    def fetched(self, sync: Sync, seconds: float, ok: bool) -> None:
+        """Git was asked for the tip."""
+
+    def released(self, sync: Sync) -> None:
+        """This process no longer serves the Sync."""

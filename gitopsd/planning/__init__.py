@@ -1,0 +1,1 @@
+"""Desired and live objects, turned into changes, drift and holds. No I/O."""

@@ -1,0 +1,1 @@
+"""What gitopsd knows of GPUs, Cozystack and Kubernetes, as pure functions."""

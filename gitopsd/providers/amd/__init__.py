@@ -1,0 +1,5 @@
+from gitopsd.providers.base import Provider
+
+
+class AmdProvider(Provider):
+    pass

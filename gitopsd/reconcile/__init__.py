@@ -1,0 +1,1 @@
+"""One sync as a short list of steps, and the controller that schedules syncs."""

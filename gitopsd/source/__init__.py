@@ -1,0 +1,1 @@
+"""A Git ref or a folder, as an immutable snapshot of files."""

@@ -1,0 +1,1 @@
+"""The web page, the JSON routes and the controller's HTTP endpoints."""
