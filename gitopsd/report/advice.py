@@ -1,0 +1,95 @@
+"""What a Sync's state comes to, and which command a person should run next."""
+
+import shlex
+from dataclasses import dataclass
+from typing import TypeVar
+
+from gitopsd.model.clock import now
+from gitopsd.model.findings import Finding, errors
+from gitopsd.model.objects import DEFAULT_NAMESPACE
+from gitopsd.model.plan import Drift
+from gitopsd.model.resources import Ack, Control, Sync
+from gitopsd.model.views import SyncView
+
+_Control = TypeVar("_Control", bound=Control)
+
+
+@dataclass(frozen=True)
+class Advice:
+    command: str
+    purpose: str
+
+
+def in_force(control: _Control | None) -> _Control | None:
+    """An expired one stays in the status until something next writes it."""
+    expired = control is not None and control.until is not None and control.until <= now()
+    return None if expired else control
+
+
+def acks(sync: Sync) -> list[Ack]:
+    return [ack for ack in sync.status.acks if in_force(ack)]
+
+
+def open_drifts(view: SyncView) -> list[Drift]:
+    return [drift for drift in view.drifts if drift.state == "open"]
+
+
+def problems(sync: Sync) -> list[Finding]:
+    """The errors that keep the commit from being fetched or applied."""
+    source = [sync.status.source_error] if sync.status.source_error else []
+    return source + [found for found in errors(sync.status.findings) if found not in source]
+
+
+def wanted_commit(view: SyncView) -> str | None:
+    """The pin, else the tip."""
+    if view.sync.status.pin:
+        return view.sync.status.pin.commit
+    tip = view.tip or view.sync.status.fetched
+    return tip.id if tip else None
+
+
+def at_tip(view: SyncView) -> bool:
+    """The tip is applied, and nothing of it is held, waiting or left out."""
+    status = view.sync.status
+    tip = view.tip or status.fetched
+    unwritten = any(not hold.changes[0].healing for hold in status.holds if hold.changes)
+    left = unwritten or status.waits or status.pending
+    return tip is not None and status.revision == tip.id and not left
+
+
+def command(sync: Sync, verb: str, *arguments: str) -> str:
+    """A command for this Sync that can be pasted into a shell."""
+    namespace = sync.metadata.namespace or DEFAULT_NAMESPACE
+    where = [] if namespace == DEFAULT_NAMESPACE else ["-n", namespace]
+    return shlex.join(["gitopsd", verb, sync.name, *arguments, *where])
+
+
+def advise(view: SyncView) -> Advice | None:
+    """The most urgent thing that a command can do; None where there is none."""
+    sync, status = view.sync, view.sync.status
+    if view.health == "failed" and not status.pin and _has_healthy_past(sync):
+        rollback = command(sync, "rollback", "--reason", f"{status.revision[:7]} is unhealthy")
+        return Advice(rollback, "go back to the last healthy commit")
+    if status.holds:
+        return Advice(command(sync, "approve"), "see what the held changes would hit, and decide")
+    if problems(sync):
+        return Advice(command(sync, "sync"), "try again, once the error is fixed")
+    if open_drifts(view):
+        return Advice(command(sync, "drift"), "see what was edited by hand")
+    if status.pin or in_force(status.suspension):
+        return Advice(command(sync, "resume"), "follow Git again")
+    behind = status.pending or status.revision != wanted_commit(view)
+    if behind and (sync.spec.policy == "manual" or view.holder is None):
+        return Advice(command(sync, "sync"), "apply what Git wants")
+    if view.health == "progressing" or status.waits or behind:
+        return Advice(command(sync, "status", "--watch"), "follow it")
+    return None
+
+
+def next_command(view: SyncView) -> str | None:
+    advice = advise(view)
+    return advice.command if advice else None
+
+
+def _has_healthy_past(sync: Sync) -> bool:
+    return any(past.healthy and past.id != sync.status.revision for past in sync.status.applied)
