@@ -1,0 +1,161 @@
+"""An NvidiaGPU as a ClusterPolicy, a time-slicing ConfigMap and NVIDIADrivers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from gitopsd.model.desired import Desired, Expansion, Mount
+from gitopsd.model.documents import Document
+from gitopsd.model.findings import Finding, errors
+from gitopsd.model.objects import (
+    ADOPT_ANNOTATION,
+    PRUNE_ANNOTATION,
+    VERSION_LABEL,
+    annotations_of,
+    digest,
+)
+from gitopsd.model.paths import FieldPath, dig, merge_patch
+from gitopsd.model.record import Json
+from gitopsd.model.validation import validate
+from gitopsd.providers.nvidia.definition import NvidiaGPUSpec, TimeSlicing
+from gitopsd.providers.nvidia.inheritance import INHERITED, RENAMED, pool_spec
+from gitopsd.providers.nvidia.names import USUAL_NAMESPACE
+from gitopsd.providers.nvidia.releases import NEWEST, default_spec, find_release, spelled
+
+SLICING_KEY = "any"
+_POLICY = ("spec", "policy")
+_SLICING = ("spec", "timeSlicing")
+_POOLS = ("spec", "driverPools")
+_VERSION = Mount(("metadata", "labels", VERSION_LABEL), ("spec", "operatorVersion"))
+_NAME = Mount(("metadata", "name"), ("metadata", "name"))
+
+
+def expand(definition: Document) -> Expansion:
+    wanted, findings = validate(NvidiaGPUSpec, definition)
+    if wanted is None:
+        return Expansion(findings=findings)
+    version = spelled(wanted.operator_version or NEWEST.version)
+    findings = [*findings, *_contradictions(definition, wanted, version)]
+    if errors(findings):
+        return Expansion(findings=findings)
+
+    # From the document, since the model has lost the nulls that remove defaults.
+    spec = merge_patch(default_spec(version), dig(definition.body, *_POLICY, default={}))
+    mounts = [Mount(("spec",), _POLICY), _VERSION, _NAME]
+    others = []
+    if wanted.time_slicing:
+        others.append(_slicing_config(definition, wanted.time_slicing))
+        config = {"name": others[0].id.name, "default": SLICING_KEY}
+        spec = merge_patch(spec, {"devicePlugin": {"config": config}})
+        mounts.insert(0, Mount(("spec", "devicePlugin", "config"), _SLICING))
+    if wanted.driver_pools:
+        spec = merge_patch(spec, {"driver": {"useNvidiaDriverCRD": True}})
+        mounts.insert(0, Mount(("spec", "driver", "useNvidiaDriverCRD"), _POOLS))
+        others += [_pool(definition, i, spec, version) for i in range(len(wanted.driver_pools))]
+    body = {
+        "apiVersion": "nvidia.com/v1",
+        "kind": "ClusterPolicy",
+        "metadata": _metadata(definition, definition.id.name, labels={VERSION_LABEL: version}),
+        "spec": _without_nulls(spec),
+    }
+    return Expansion([Desired(body, definition, mounts), *others], findings)
+
+
+def slicing_data(slicing: TimeSlicing) -> dict[str, str]:
+    """The device plugin's configuration file."""
+    options = slicing.model_dump(
+        by_alias=True, exclude_defaults=True, exclude={"replicas", "resources"}
+    )
+    resources = [{"name": name, "replicas": slicing.replicas} for name in slicing.resources]
+    config = {"version": "v1", "sharing": {"timeSlicing": {**options, "resources": resources}}}
+    return {SLICING_KEY: yaml.safe_dump(config, sort_keys=False)}
+
+
+def slicing_name(definition_name: str, data: dict[str, str]) -> str:
+    """The plugin reads its file once, and only a new name restarts it."""
+    return f"{definition_name}-time-slicing-{digest(data)[:10]}"
+
+
+def _slicing_config(definition: Document, slicing: TimeSlicing) -> Desired:
+    data = slicing_data(slicing)
+    name = slicing_name(definition.id.name, data)
+    metadata = _metadata(definition, name, namespace=definition.id.namespace or USUAL_NAMESPACE)
+    body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+    namespace = Mount(("metadata", "namespace"), ("metadata", "namespace"))
+    return Desired(body, definition, (Mount(("data", SLICING_KEY), _SLICING), namespace))
+
+
+def _pool(definition: Document, index: int, policy: Json, version: str) -> Desired:
+    here: FieldPath = (*_POOLS, index)
+    pool = dig(definition.body, *here)
+    spec = pool_spec(policy, pool.get("driver") or {}, find_release(version) or NEWEST)
+    if pool.get("nodeSelector"):
+        spec["nodeSelector"] = pool["nodeSelector"]
+    body = {
+        "apiVersion": "nvidia.com/v1alpha1",
+        "kind": "NVIDIADriver",
+        "metadata": _metadata(definition, pool["name"], labels={VERSION_LABEL: version}),
+        "spec": _without_nulls(spec),
+    }
+    mounts = (
+        Mount(("spec", "nodeSelector"), (*here, "nodeSelector")),
+        Mount(("spec",), (*here, "driver")),
+        *(Mount(("spec", *field), (*here, "driver", *name)) for field, name in RENAMED.items()),
+        *(Mount(("spec", *field), (*_POLICY, *source)) for field, source in INHERITED.items()),
+        Mount(("metadata", "name"), (*here, "name")),
+        _VERSION,
+    )
+    return Desired(body, definition, mounts)
+
+
+def _metadata(definition: Document, name: str, **more: object) -> Json:
+    marks = annotations_of(definition.body)
+    passed = {key: marks[key] for key in (ADOPT_ANNOTATION, PRUNE_ANNOTATION) if key in marks}
+    return {"name": name, **more, **({"annotations": passed} if passed else {})}
+
+
+def _without_nulls(value: Any) -> Any:
+    """A merge patch leaves those inside lists."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value if item is not None]
+    return value
+
+
+def _contradictions(definition: Document, wanted: NvidiaGPUSpec, version: str) -> Iterator[Finding]:
+    if wanted.operator_version is None:
+        yield definition.finding(
+            "nvidia/unpinned-operator",
+            ("spec",),
+            f"operatorVersion is not set, so the defaults of {version} are used",
+            "Set spec.operatorVersion to the operator that runs: an upgrade of gitopsd may "
+            "otherwise change every default.",
+            "warning",
+        )
+    if wanted.time_slicing and dig(wanted.policy, "devicePlugin", "config", "name"):
+        yield definition.finding(
+            "nvidia/time-slicing-conflict",
+            (*_POLICY, "devicePlugin", "config", "name"),
+            "timeSlicing and policy.devicePlugin.config.name both configure the device plugin",
+            "Remove one. Your own ConfigMap can hold the time-slicing settings too.",
+        )
+    names = [pool.name for pool in wanted.driver_pools]
+    first = {name: index for index, name in reversed(list(enumerate(names)))}
+    paced_alone = (find_release(version) or NEWEST).pools_upgrade_alone
+    for index, pool in enumerate(wanted.driver_pools):
+        if first[pool.name] != index:
+            yield definition.finding(
+                "nvidia/duplicate-pool",
+                (*_POOLS, index, "name"),
+                f'two driver pools are named "{pool.name}"',
+                "Give each pool its own name.",
+            )
+        if "upgradePolicy" in pool.driver and not paced_alone:
+            yield definition.finding(
+                "nvidia/pool-upgrade-policy",
+                (*_POOLS, index, "driver", "upgradePolicy"),
+                f"under operator {version} all driver pools share one upgrade policy",
+                f"Move it to policy.driver.upgradePolicy, or run operator {NEWEST.version}.",
+            )

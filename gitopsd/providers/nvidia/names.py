@@ -1,0 +1,15 @@
+"""Kinds, labels and annotations that NVIDIA's operator defines."""
+
+from gitopsd.model.objects import Kind
+
+CLUSTER_POLICY = Kind("nvidia.com", "ClusterPolicy")
+NVIDIA_DRIVER = Kind("nvidia.com", "NVIDIADriver")
+DEFINITION = "NvidiaGPU"
+DOMAIN = "nvidia.com"
+USUAL_NAMESPACE = "gpu-operator"
+
+GPU_PRESENT = "nvidia.com/gpu.present"
+WORKLOAD_LABEL = "nvidia.com/gpu.workload.config"
+UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
+SKIP_UPGRADE = "nvidia.com/gpu-driver-upgrade.skip"
+HASH_ANNOTATION = "nvidia.com/last-applied-hash"
