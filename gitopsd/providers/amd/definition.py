@@ -1,0 +1,102 @@
+"""AmdGPU: one DeviceConfig, or one for each pool."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from gitopsd.model.desired import Desired, Expansion, Mount
+from gitopsd.model.documents import Document
+from gitopsd.model.findings import Finding
+from gitopsd.model.objects import ADOPT_ANNOTATION, PRUNE_ANNOTATION, VERSION_LABEL
+from gitopsd.model.paths import FieldPath, dig, merge_patch
+from gitopsd.model.record import Json, Strict
+from gitopsd.model.validation import validate
+
+DEFAULT_NAMESPACE = "kube-amd-gpu"
+PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+
+
+class Pool(Strict):
+    name: str = Field(description="The name of its DeviceConfig. A rename unloads the driver.")
+    selector: dict[str, str] = Field({}, description="Node labels, added to config.selector.")
+    config: dict[str, Any] = Field({}, description="A merge patch on the shared config.")
+
+
+class AmdGPUSpec(Strict):
+    operator_version: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$",
+        description="The release of the operator that runs, such as v1.5.1.",
+    )
+    config: dict[str, Any] = Field({}, description="The spec of a DeviceConfig.")
+    pools: list[Pool] = Field([], description="One DeviceConfig each.")
+
+
+def expand(definition: Document) -> Expansion:
+    spec, findings = validate(AmdGPUSpec, definition)
+    if spec is None:
+        return Expansion(findings=findings)
+    if faults := list(_name_faults(definition, spec)):
+        return Expansion(findings=[*findings, *faults])
+    pools = [("spec", "pools", index) for index in range(len(spec.pools))]
+    objects = [_device_config(definition, spec, pool) for pool in pools or [()]]
+    return Expansion(objects, findings)
+
+
+def _name_faults(definition: Document, spec: AmdGPUSpec) -> Iterator[Finding]:
+    seen = set()
+    for index, pool in enumerate(spec.pools):
+        path = ("spec", "pools", index, "name")
+        if pool.name in seen:
+            message = f'two pools are called "{pool.name}"'
+            yield definition.finding("amd/pool-name", path, message, "Rename one, or merge them.")
+        elif len(pool.name) > 253 or not _NAME.fullmatch(pool.name):
+            message = f'"{pool.name}" cannot be the name of a DeviceConfig'
+            hint = "Use lower-case letters, digits and dashes."
+            yield definition.finding("amd/pool-name", path, message, hint)
+        seen.add(pool.name)
+
+
+def _device_config(definition: Document, spec: AmdGPUSpec, pool: FieldPath) -> Desired:
+    """Reads the document itself: a null in a pool takes a shared setting away."""
+    name = (*pool, "name") if pool else ("metadata", "name")
+    config = dig(definition.body, "spec", "config", default={})
+    mounts = [Mount(("spec",), ("spec", "config"))]
+    if pool:
+        config = merge_patch(config, dig(definition.body, *pool, "config", default={}))
+        if selector := dig(definition.body, *pool, "selector"):
+            config = merge_patch(config, {"selector": selector})
+        mounts[:0] = [
+            Mount(("spec", "selector"), (*pool, "selector")),
+            Mount(("spec",), (*pool, "config")),
+        ]
+    mounts += [
+        Mount(("metadata", "name"), name),
+        Mount(("metadata", "namespace"), ("metadata", "namespace")),
+        Mount(("metadata", "labels", VERSION_LABEL), ("spec", "operatorVersion")),
+        *(Mount(path, path) for path in (("metadata", "annotations", key) for key in PASSED_ON)),
+    ]
+    annotations = {key: dig(definition.body, "metadata", "annotations", key) for key in PASSED_ON}
+    metadata = {
+        "name": dig(definition.body, *name),
+        "namespace": definition.id.namespace or DEFAULT_NAMESPACE,
+        "labels": {VERSION_LABEL: spec.operator_version} if spec.operator_version else None,
+        "annotations": _without_nulls(annotations) or None,
+    }
+    body: Json = {
+        "apiVersion": "amd.com/v1alpha1",
+        "kind": "DeviceConfig",
+        "metadata": metadata,
+        "spec": config,
+    }
+    return Desired(_without_nulls(body), definition, tuple(mounts))
+
+
+def _without_nulls(value: Any) -> Any:
+    """Server-side apply refuses a null field, inside list items too."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
