@@ -1,0 +1,61 @@
+"""Finds the control plane's programs, or installs them into the user's cache."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_cache_path
+
+from gitopsd.model.findings import failure
+
+KUBERNETES = "1.34"
+_PROGRAMS = ("etcd", "kube-apiserver", "kubectl")
+_PACKAGES = ("etcd", f"kubernetes-server {KUBERNETES}.*", f"kubernetes-client {KUBERNETES}.*")
+_HINT = "Set KUBEBUILDER_ASSETS to a folder that holds etcd, kube-apiserver and kubectl."
+
+
+class Binaries(NamedTuple):
+    etcd: str
+    apiserver: str
+    kubectl: str
+
+
+def find_binaries() -> Binaries:
+    """The first call on a machine that has none downloads about 150 MB."""
+    if assets := os.environ.get("KUBEBUILDER_ASSETS"):
+        if found := _search(assets):
+            return found
+        raise failure("sandbox/binaries", f"{assets} lacks a program of the control plane", _HINT)
+    return _search(None) or _cached()
+
+
+def _search(path: str | None) -> Binaries | None:
+    found = [shutil.which(program, path=path) for program in _PROGRAMS]
+    paths = [str(Path(program).absolute()) for program in found if program]
+    return Binaries(*paths) if len(paths) == len(_PROGRAMS) else None
+
+
+def _cached() -> Binaries:
+    prefix = user_cache_path("gitopsd", ensure_exists=True) / f"kubernetes-{KUBERNETES}"
+    complete = prefix / ".complete"
+    with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            try:
+                asyncio.run(_install(prefix))
+            except Exception as error:  # rattler's errors have no common base
+                message = f"cannot install the control plane from conda-forge: {error}"
+                raise failure("sandbox/binaries", message, _HINT) from error
+            complete.touch()
+    return Binaries(*(str(prefix / "bin" / program) for program in _PROGRAMS))
+
+
+async def _install(prefix: Path) -> None:
+    from rattler import VirtualPackage, install, solve
+
+    records = await solve(["conda-forge"], _PACKAGES, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, show_progress=False)

@@ -1,0 +1,128 @@
+"""Fixtures for all tests. Each pytest worker has one real control plane, started on first use."""
+
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gitopsd.sandbox.control_plane import Sandbox
+from gitopsd.sandbox.repository import ScratchRepository
+from tests.support import cluster, reference
+from tests.support.manifests import manifest, open_crd
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+# What the GPU checks read across all namespaces, so that one test's would mislead the next.
+FLEET_KINDS = (
+    "ClusterPolicy",
+    "NVIDIADriver",
+    "DeviceConfig",
+    "Package",
+    "PackageSource",
+    "HelmRelease",
+    "Node",
+    "Pod",
+    "DaemonSet",
+    "Deployment",
+    "ResourceClaim",
+)
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    with Sandbox(audited=True) as running:
+        yield running
+
+
+@pytest.fixture
+def fresh_sandbox():
+    """A control plane for one test that would spoil the shared one. It costs some seconds."""
+    with Sandbox(audited=True) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def kube(sandbox):
+    return sandbox.kube
+
+
+@pytest.fixture
+def namespace(kube):
+    name = cluster.unique("test")
+    kube.create(manifest("v1", "Namespace", name))
+    return name
+
+
+@pytest.fixture
+def kubectl(sandbox, namespace):
+    return cluster.Kubectl(sandbox, namespace)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return ScratchRepository(tmp_path / "repo")
+
+
+@pytest.fixture
+def make_user(sandbox, kube, namespace):
+    """Makes a user who has `rules` in the test's namespace, and `cluster_rules` everywhere."""
+
+    def make(rules=(), cluster_rules=()):
+        account = cluster.unique("user")
+        kube.create(manifest("v1", "ServiceAccount", account, namespace))
+        user = cluster.service_account_user(sandbox, account, namespace)
+        if rules:
+            cluster.grant(kube, user.name, rules, namespace)
+        if cluster_rules:
+            cluster.grant(kube, user.name, cluster_rules)
+        return user
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def _installed_crds():
+    return {}
+
+
+@pytest.fixture
+def gpu_crds(kube, _installed_crds):
+    """The operators' real CRDs, in a cluster with no fleet. A test may replace or delete them."""
+    crds = [*reference.crds(), open_crd("helm.toolkit.fluxcd.io", "v2", "HelmRelease")]
+
+    def generations():
+        headers = {"Accept": "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadataList"}
+        listed = kube.request("GET", kube.path("CustomResourceDefinition"), headers=headers)
+        found = (item["metadata"] for item in listed["items"])
+        return {metadata["uid"]: metadata["generation"] for metadata in found}
+
+    if not _installed_crds or not _installed_crds.items() <= generations().items():
+        kube.install_crds(crds)
+        _installed_crds.clear()
+        _installed_crds.update(generations())
+    cluster.clear(kube, *FLEET_KINDS)
+    yield crds
+    cluster.clear(kube, *FLEET_KINDS)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program by any of its names. Without it a test skips, or fails under CI=true."""
+
+    def find(*names):
+        path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+        for name in names:
+            if found := shutil.which(name, path=path):
+                return found
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        return stop(f"{names[0]} is not installed")
+
+    return find
