@@ -1,0 +1,185 @@
+"""One file's documents: Lists unwrapped, and whatever is no Kubernetes object refused."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gitopsd.intent import limits
+from gitopsd.intent.origins import NOTHING_RESPELLED, FileOrigin
+from gitopsd.intent.passages import Passage, passages
+from gitopsd.intent.scalars import spelling
+from gitopsd.intent.values import ValueReader
+from gitopsd.model.documents import Document
+from gitopsd.model.findings import Failure, Finding, Location, nearest
+from gitopsd.model.objects import GROUP, ObjectId
+from gitopsd.model.paths import FieldPath, dig, format_path, starts_with
+
+SOPS_MARK = "ENC[AES256_GCM,"
+_IDENTITY: tuple[FieldPath, ...] = (("apiVersion",), ("kind",), ("metadata", "name"))
+_NAMESPACE: FieldPath = ("metadata", "namespace")
+_HOOK: FieldPath = ("metadata", "annotations", "helm.sh/hook")
+
+
+@dataclass(eq=False)
+class ParsedFile:
+    path: str
+    size: int = 0
+    values: int = 0
+    documents: list[tuple[ObjectId, Document]] = field(default_factory=list)
+    clusters: list[Document] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    patched: dict[ObjectId, tuple[Document, Document]] = field(default_factory=dict)
+    """For its documents that patch an earlier layer: that layer's document, and the result."""
+
+    def add(self, document: Document) -> None:
+        if document.is_ours and document.body["kind"] == "Cluster":
+            self.clusters.append(document)
+        else:
+            self.documents.append((document.id, document))
+
+
+def parse_file(path: str, content: bytes) -> ParsedFile:
+    """Never raises for bad content: the findings say what could not be read."""
+    parsed = ParsedFile(path, len(content))
+    reader = ValueReader()
+    parsed.findings = reader.findings
+    try:
+        for passage in passages(path, content):
+            value, typed = reader.read(passage)
+            for body, origin in _objects(value, passage, (), typed):
+                _admit(parsed, body, origin)
+    except Failure as refusal:
+        parsed.findings += refusal.findings
+    parsed.values = reader.count
+    return parsed
+
+
+def encrypted(where: Location) -> Finding:
+    return Finding(
+        code="intent/encrypted",
+        message="this is encrypted with SOPS, and gitopsd does not decrypt it",
+        hint="Move it out of the synced folder, or use a SealedSecret or an ExternalSecret.",
+        file=where.file,
+        line=where.line,
+    )
+
+
+def _objects(
+    value: Any, passage: Passage, prefix: FieldPath, typed: Mapping[FieldPath, str]
+) -> Iterator[tuple[Any, FileOrigin]]:
+    if value is None or value == {}:
+        return
+    if not _is_list(value) or _is_encrypted(value, passage):
+        if typed and dig(value, "kind") == "Secret":
+            typed = {path: text for path, text in typed.items() if path[0] == "metadata"}
+        yield value, FileOrigin(passage, prefix, typed or NOTHING_RESPELLED)
+        return
+    typed_by_item: dict[str | int, dict[FieldPath, str]] = {}
+    for path, text in typed.items():
+        if starts_with(path, ("items",)):
+            typed_by_item.setdefault(path[1], {})[path[2:]] = text
+    kind = value["kind"].removesuffix("List")
+    for index, item in enumerate(value.get("items") or ()):
+        if kind and isinstance(item, dict):
+            # The API leaves the type out of the items of a ConfigMapList and its like.
+            item = {"apiVersion": value.get("apiVersion"), "kind": kind, **item}
+        yield from _objects(item, passage, (*prefix, "items", index), typed_by_item.get(index, {}))
+
+
+def _is_list(value: Any) -> bool:
+    kind = dig(value, "kind")
+    if not isinstance(kind, str) or not kind.endswith("List"):
+        return False
+    is_object = kind != "List" and ("items" not in value or dig(value, "metadata", "name"))
+    return not is_object and isinstance(value.get("items", ""), list | None)
+
+
+def _is_encrypted(body: Any, passage: Passage) -> bool:
+    return isinstance(body, dict) and "sops" in body and SOPS_MARK in passage.text
+
+
+def _admit(parsed: ParsedFile, body: Any, origin: FileOrigin) -> None:
+    problems = list(_problems(body, origin))
+    if not problems:
+        parsed.add(Document(body, origin))
+    parsed.findings += problems
+    if len(parsed.documents) + len(parsed.clusters) > limits.OBJECTS:
+        raise limits.too_many_objects(parsed.path)
+    if problems and len(parsed.findings) > limits.FINDINGS_PER_FILE:
+        raise Failure()
+
+
+def _problems(body: Any, origin: FileOrigin) -> Iterator[Finding]:
+    if _is_encrypted(body, origin.passage) or (
+        dig(body, "kind") == "Secret"
+        and SOPS_MARK in str([body.get("data"), body.get("stringData")])
+    ):
+        yield encrypted(origin.locate(("sops",)))
+    elif not isinstance(body, dict) or not body.keys() & {"kind", "metadata"}:
+        yield _not_an_object(body, origin)
+    elif problems := list(_identity_problems(body, origin)):
+        yield from problems
+    elif dig(body, *_HOOK) is not None:
+        yield Document(body, origin).finding(
+            "intent/helm-hook",
+            _HOOK,
+            f"{ObjectId.of(body)} is a Helm hook (helm.sh/hook), which would be applied at once "
+            "and not at its step of a release",
+            "Remove it, or render the chart with `helm template --no-hooks`. A hook may delete "
+            "CRDs, and all their objects with them.",
+        )
+
+
+def _not_an_object(body: Any, origin: FileOrigin) -> Finding:
+    file, line = origin.locate(())
+    hint = (
+        "Add them, or move the file out of the synced folder. Names with a leading dot are skipped."
+    )
+    if isinstance(body, list):
+        hint = "Put --- between objects, or put them under `items` of a `kind: List`."
+    elif file.rpartition("/")[2] in ("Chart.yaml", "values.yaml"):
+        hint = (
+            "gitopsd does not render Helm charts. Commit the output of `helm template --no-hooks`."
+        )
+    message = "this is not a Kubernetes object, which needs apiVersion, kind and metadata.name"
+    return Finding(code="intent/not-an-object", message=message, hint=hint, file=file, line=line)
+
+
+def _identity_problems(body: Any, origin: FileOrigin) -> Iterator[Finding]:
+    for path in (*_IDENTITY, _NAMESPACE):
+        value = dig(body, *path, default="")
+        if isinstance(value, str) and (value or path is _NAMESPACE):
+            continue
+        name = format_path(path)
+        if value == "":
+            message, hint = f"{name} is missing", _missing_hint(body, path)
+        elif isinstance(value, int | float):
+            typed = origin.respelled.get(path) or spelling(value)
+            message = f"{name} must be a string, but YAML reads {typed} as {_type_name(value)}"
+            hint = f'Write "{typed}" in quotes.'
+        else:
+            message, hint = f"{name} must be a string", "Write it on the line of its key."
+        file, line = origin.locate(path)
+        yield Finding(
+            code="intent/identity", message=message, hint=hint, file=file, line=line, path=name
+        )
+
+
+def _missing_hint(body: Any, path: FieldPath) -> str:
+    if dig(body, "metadata", "generateName") and path[0] == "metadata":
+        return "Use a fixed name: with generateName each sync would make one more object."
+    if str(body.get("apiVersion")).startswith("kustomize.config.k8s.io/"):
+        return "kustomize reads this only from a file that is named kustomization.yaml."
+    for depth, key in enumerate(path):
+        parent = dig(body, *path[:depth])
+        if isinstance(parent, dict) and key not in parent:
+            others = (other for other in parent if other != "namespace")
+            if typo := nearest(str(key), others):
+                return f'Did you mean "{key}" where it says "{typo}"?'
+    if path == ("apiVersion",):
+        return f"Add it. Definitions have {GROUP}/v1alpha1."
+    return "Add it, and check its indentation."
+
+
+def _type_name(value: float) -> str:
+    return "a boolean" if isinstance(value, bool) else "a number"

@@ -1,0 +1,57 @@
+"""How much intent is read before it is refused. docs/intent.md lists these."""
+
+from gitopsd.model.findings import Failure, Finding
+
+MIB = 2**20
+
+FILE_BYTES = 16 * MIB
+TOTAL_BYTES = 64 * MIB
+FILE_VALUES = 1_000_000
+TOTAL_VALUES = 3_000_000
+NESTING = 100
+ALIAS_VALUES = 200_000
+"""What a file's aliases may expand to. Every 100 characters of text count as a value."""
+INCLUDE_DEPTH = 16
+LAYERS = 200
+ENTRIES = 50_000
+OBJECTS = 11_000
+"""Ten thousand, and room for the platform under them."""
+FINDINGS_PER_FILE = 100
+
+
+def exceeded(message: str, hint: str, file: str = "", line: int | None = None) -> Failure:
+    return Failure(
+        Finding(code="intent/limit", message=message, hint=hint, file=file or None, line=line)
+    )
+
+
+def too_many_objects(file: str) -> Failure:
+    message = f"the intent holds more than the limit of {OBJECTS:,} objects"
+    return exceeded(message, "Split it into folders, each with a Sync of its own.", file)
+
+
+def too_many_values(file: str) -> Failure:
+    return exceeded(
+        f"the file holds more than the limit of {FILE_VALUES:,} values", "Split the file.", file
+    )
+
+
+def too_deep(file: str, line: int) -> Failure:
+    message = f"values are nested deeper than the limit of {NESTING} levels"
+    return exceeded(message, "Flatten them, or store the data as one string.", file, line)
+
+
+def check_file_size(file: str, size: int) -> None:
+    if size > FILE_BYTES:
+        message = f"the file is larger than the limit of {FILE_BYTES // MIB} MiB"
+        raise exceeded(message, "Split it, or move it out of the synced folder.", file)
+
+
+def check_totals(file: str, size: int, values: int = 0) -> None:
+    hint = "Split it into folders, each with a Sync of its own."
+    if size > TOTAL_BYTES:
+        message = f"the intent is larger than the limit of {TOTAL_BYTES // MIB} MiB"
+        raise exceeded(message, hint, file)
+    if values > TOTAL_VALUES:
+        message = f"the intent holds more than the limit of {TOTAL_VALUES:,} values"
+        raise exceeded(message, hint, file)
