@@ -1,0 +1,1 @@
+"""What holds for any Kubernetes object: manifests, schemas, scope and health."""
