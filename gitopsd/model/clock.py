@@ -23,7 +23,7 @@ def parse_duration(text: str) -> timedelta:
 def format_duration(span: timedelta) -> str:
     """Its largest unit and the next: `2h5m`, `45s`."""
     rest = max(0, round(span.total_seconds()))
-    parts = []
+    parts: list[str] = []
     for unit, size in _SECONDS.items():
         count, rest = divmod(rest, size)
         if count or parts:

@@ -70,7 +70,7 @@ class Nowhere:
 
 @dataclass(frozen=True)
 class Intent:
-    """One cluster's folder, its layers merged. Holds what could be read even if there are errors."""
+    """One cluster's folder, its layers merged. Holds what could be read, despite errors."""
 
     folder: str
     documents: Sequence[Document]

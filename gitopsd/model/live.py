@@ -25,6 +25,8 @@ class Query(Generic[T]):
     labels: str = ""
     fields: str = ""
     metadata_only: bool = False
+    version: str = ""
+    """Empty: the one that the server prefers."""
 
 
 def whole(body: Json) -> Json:

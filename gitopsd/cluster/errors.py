@@ -1,0 +1,92 @@
+"""The API server's refusals, translated once so that no HTTP library leaks upward."""
+
+import json
+import re
+from typing import NamedTuple
+
+from gitopsd.model.findings import Failure, Finding
+from gitopsd.model.paths import dig
+from gitopsd.model.record import Json
+
+# Server-side apply answers a bad manifest with HTTP 500.
+_BAD_MANIFEST = ("failed to create typed patch object", "failed to convert new object")
+_IMMUTABLE = re.compile(
+    r"is immutable|may not change once set|cannot change roleRef|updates to statefulset spec"
+    r"|pod updates may not change|may not be changed in an update|updates to \w+ are forbidden"
+)
+_RBAC = re.compile(r'User "[^"]*" cannot \w+ (resource|path) "[^"]*".*')
+_HINTS = {
+    401: ("cluster/unauthorized", "Log in again, or check the kubeconfig's credentials."),
+    403: ("cluster/forbidden", "Grant that right, or act as a user who has it."),
+}
+
+
+class Cause(NamedTuple):
+    field: str
+    message: str
+
+
+class Unreachable(Failure):
+    def __init__(self, host: str, why: str) -> None:
+        finding = Finding(
+            code="cluster/unreachable",
+            message=f"cannot reach the cluster at {host}: {why}",
+            hint="Check that it is up, and that --kubeconfig and --context name the right one.",
+        )
+        super().__init__(finding, transient=True)
+
+
+class ApiError(Failure):
+    def __init__(self, status: int, body: Json, *, secret: bool = False) -> None:
+        message = str(body.get("message") or f"the API server answered HTTP {status}")
+        causes = [
+            Cause(cause.get("field", ""), cause.get("message", ""))
+            for cause in dig(body, "details", "causes", default=())
+        ]
+        rbac = _RBAC.search(message) if status == 403 else None
+        self.status = status
+        self.reason: str = body.get("reason", "")
+        self.subject: tuple[str, str] = (
+            dig(body, "details", "kind", default=""),
+            dig(body, "details", "name", default=""),
+        )
+        self.forbidden = rbac is not None
+        self.by_admission = "admission webhook" in message or "AdmissionPolicy" in message
+        self.malformed = any(phrase in message for phrase in _BAD_MANIFEST) or (
+            status == 400 and not self.by_admission
+        )
+        # A status code alone would let a typo pass for an immutable field, and delete an object.
+        self.immutable = (
+            status == 422
+            and not self.by_admission
+            and any(_IMMUTABLE.search(cause.message) for cause in causes)
+        )
+        if secret and status != 404:
+            causes = [Cause(cause.field, "is refused") for cause in causes]
+            withheld = "the server's words are withheld, since they may quote the Secret"
+            message = rbac[0] if rbac else f"HTTP {status} {self.reason} ({withheld})"
+        self.message, self.causes = message, causes
+        transient = status in (408, 409, 429) or (status >= 500 and not self.malformed)
+        hint = "It may pass by itself; try again." if transient else ""
+        code, hint = _HINTS[status] if rbac or status == 401 else ("cluster/refused", hint)
+        super().__init__(Finding(code=code, message=message, hint=hint), transient=transient)
+
+    @classmethod
+    def parse(cls, status: int, data: bytes, *, secret: bool = False) -> "ApiError":
+        try:
+            body = json.loads(data)
+        except ValueError:
+            body = None
+        return cls(status, body if isinstance(body, dict) else {}, secret=secret)
+
+    @property
+    def absent(self) -> bool:
+        """The object is not there. A bare 404 says only that its kind is not served just now."""
+        return self.status == 404 and bool(self.subject[1])
+
+
+class NotServed(Failure):
+    def __init__(self, what: str) -> None:
+        message = f"the cluster does not serve {what}"
+        hint = "Install its CustomResourceDefinition."
+        super().__init__(Finding(code="cluster/not-served", message=message, hint=hint))

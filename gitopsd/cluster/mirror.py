@@ -1,0 +1,114 @@
+"""One standing watch."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from gitopsd.cluster.api import Api
+from gitopsd.cluster.errors import ApiError
+from gitopsd.cluster.table import OnChange, Table
+from gitopsd.model import clock
+from gitopsd.model.findings import Failure, failure
+from gitopsd.model.live import Query, Unreadable
+
+T = TypeVar("T")
+
+WATCH_SECONDS = 30
+"""Bookmarks are no heartbeat, so a watch is short and its orderly end is the sign of life."""
+_LONGEST_PAUSE = 10.0
+_FORBIDDEN_PAUSE = 60.0
+
+log = logging.getLogger("gitopsd")
+
+
+class Mirror(Generic[T]):
+    def __init__(self, api: Api, query: Query[T], wanted: Callable[[], bool]) -> None:
+        self.table = Table(query, self.announce)
+        self.listeners: set[OnChange] = set()
+        self.heard_at: datetime = clock.now()
+        self._api = api
+        self._wanted = wanted
+        self._error: Exception | None = None
+        self._loaded = threading.Event()
+        self._retry = threading.Event()
+        threading.Thread(target=self._run, name=f"watch {query.kind.kind}", daemon=True).start()
+
+    def values(self) -> list[T]:
+        """Waits for the first list. Raises while the latest one has failed."""
+        self._loaded.wait()
+        if error := self._error:
+            raise error.with_traceback(None)
+        return self.table.values()
+
+    def retry(self) -> None:
+        self._retry.set()
+
+    def announce(self, old: T | None, new: T | None) -> None:
+        if self._loaded.is_set():
+            for listener in tuple(self.listeners):
+                listener(old, new)
+
+    def _run(self) -> None:
+        failures = 0
+        while self._wanted():
+            self._retry.clear()
+            began = time.monotonic()
+            error = self._list()
+            if error is None and self.table.position:
+                self._watch()
+                failures = 1 if time.monotonic() - began > _LONGEST_PAUSE else failures + 1
+            else:
+                failures += 1
+            pause = min(0.1 * 2 ** min(failures, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
+            unserved = error is None and not self.table.position
+            self._retry.wait(
+                _FORBIDDEN_PAUSE if unserved or isinstance(error, Unreadable) else pause
+            )
+        self._loaded.set()
+
+    def _list(self) -> Exception | None:
+        error: Exception | None = None
+        try:
+            self._load()
+            self.heard_at = clock.now()
+        except (Failure, Unreadable) as caught:
+            error = caught
+        except Exception as caught:
+            log.exception("cannot read %s", self.table.query.kind.kind)
+            error = failure("internal/error", repr(caught), "Please report this.", transient=True)
+        was, self._error = self._error, error
+        if (was is None) != (error is None):
+            self.announce(None, None)
+        self._loaded.set()
+        return error
+
+    def _load(self) -> None:
+        try:
+            self.table.load(self._api)
+        except ApiError as error:
+            if error.status not in (404, 503):
+                raise
+            self._api.discovery.refresh()  # Its CRD or its aggregated API may have gone.
+            self.table.load(self._api)
+
+    def _watch(self) -> None:
+        """Returns when only a new list can tell what was missed."""
+        query = self.table.query
+        try:
+            while self._wanted():
+                began = time.monotonic()
+                seconds = round(WATCH_SECONDS * random.uniform(1, 1.2))
+                for event, body in self._api.watch(query, self.table.position, seconds):
+                    self.table.observe(event, body)
+                    self.heard_at = clock.now()
+                if time.monotonic() - began < 1:
+                    return
+                self.heard_at = clock.now()
+        except Failure as error:
+            log.debug("listing %s again: %s", query.kind.kind, error)
+        except Exception:
+            log.exception("the watch on %s broke", query.kind.kind)

@@ -1,0 +1,116 @@
+"""The answer to one Query, kept current by lists, events and our own writes."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, TypeVar
+
+from gitopsd.cluster.api import Api
+from gitopsd.cluster.errors import ApiError
+from gitopsd.model.live import Live, Query, Unreadable
+from gitopsd.model.objects import ObjectId, labels_of
+from gitopsd.model.record import Json
+
+T = TypeVar("T")
+OnChange = Callable[[Any, Any], None]
+"""Gets the old and the new value, None for absent; both None where anything may have changed."""
+
+
+class View(Live, Protocol):
+    @property
+    def changed(self) -> bool:
+        """An answer that it gave may no longer hold."""
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """A command lists, and the controller watches; the code above them is the same."""
+
+    def view(self, on_change: OnChange) -> View: ...
+
+    def note(self, body: Json) -> None:
+        """Takes in the answer to a write, so that the next read shows it."""
+
+
+class Table(Generic[T]):
+    def __init__(self, query: Query[T], on_change: OnChange = lambda old, new: None) -> None:
+        self.query = query
+        self.position = ""
+        """The resourceVersion up to which it has seen everything."""
+        self._on_change = on_change
+        self._lock = threading.Lock()
+        self._values: dict[tuple[str, str], T] = {}
+        self._ahead: dict[tuple[str, str], int] = {}
+        self._api_version = ""
+
+    def values(self) -> list[T]:
+        with self._lock:
+            return list(self._values.values())
+
+    def load(self, api: Api) -> None:
+        values, position, api_version = {}, "", ""
+        if resource := api.discovery.find(self.query.kind, self.query.version):
+            api_version = resource.api_version
+            try:
+                for position, items in api.pages(self.query):  # noqa: B007
+                    for item in items:
+                        if (value := self.query.keep(item)) is not None:
+                            values[_key(item)] = value
+            except ApiError as error:
+                if error.status == 403:
+                    raise Unreadable(error.message) from None
+                raise
+        with self._lock:
+            differs = values != self._values or api_version != self._api_version
+            self._values, self._ahead = values, {}
+            self.position, self._api_version = position, api_version
+        if differs:
+            self._on_change(None, None)
+
+    def observe(self, event: str, body: Json) -> None:
+        value = None if event in ("DELETED", "BOOKMARK") else self.query.keep(body)
+        key, old = _key(body), value
+        with self._lock:
+            self.position = body["metadata"]["resourceVersion"]
+            if event != "BOOKMARK" and _number(self.position) >= self._ahead.get(key, 0):
+                self._ahead.pop(key, None)
+                old = self._put(key, value)
+        if old != value:
+            self._on_change(old, value)
+
+    def note(self, body: Json) -> None:
+        query, id = self.query, ObjectId.of(body)
+        label, _, wanted = query.labels.partition("=")
+        labels = labels_of(body)
+        if (
+            (id.type, body["apiVersion"]) != (query.kind, self._api_version)
+            or query.namespace not in ("", id.namespace)
+            or query.fields
+            or (label and (label not in labels or wanted not in ("", labels[label])))
+        ):
+            return
+        key, version = _key(body), _number(body["metadata"]["resourceVersion"])
+        old = value = query.keep(body)
+        with self._lock:
+            if version > _number(self.position):
+                self._ahead[key] = version
+                old = self._put(key, value)
+        if old != value:
+            self._on_change(old, value)
+
+    def _put(self, key: tuple[str, str], value: T | None) -> T | None:
+        old = self._values.get(key)
+        if value is None:
+            self._values.pop(key, None)
+        else:
+            self._values[key] = value
+        return old
+
+
+def _key(body: Json) -> tuple[str, str]:
+    return body["metadata"].get("namespace", ""), body["metadata"].get("name", "")
+
+
+def _number(resource_version: str) -> int:
+    """An aggregated API may use other strings; its writes then show only through the watch."""
+    return int(resource_version) if resource_version.isdecimal() else 0

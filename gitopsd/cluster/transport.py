@@ -1,0 +1,190 @@
+"""HTTP to one API server: credentials, timeouts and retries."""
+
+import json
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import urllib3
+
+from gitopsd import __version__
+from gitopsd.cluster.credentials import Load, connection_pools
+from gitopsd.cluster.errors import ApiError, Unreachable
+from gitopsd.model import clock
+from gitopsd.model.record import Json
+
+CONNECT_TIMEOUT = 5.0
+READ_TIMEOUT = 35.0  # An admission webhook may take 30 s.
+_IN_FLIGHT = 24
+_PAUSES = (0.05, 0.2, 0.6)
+_THROTTLED_TRIES = 6
+_LONGEST_RETRY_AFTER = 10
+_TOKEN_REUSE = 30.0
+_CLOCK_CHECK = 60.0
+
+
+@dataclass(frozen=True)
+class Call:
+    method: str
+    target: str
+    body: Any = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    secret: bool = False
+    """The server's errors may quote a Secret."""
+    deadline: float | None = None
+    """Seconds. An urgent call, such as a Lease's renewal, neither queues nor retries."""
+
+
+class Transport:
+    def __init__(self, load: Load) -> None:
+        self.load = load
+        self._lock = threading.Lock()
+        self._slots = threading.BoundedSemaphore(_IN_FLIGHT)
+        self._skew = timedelta()
+        self._skew_measured = -_CLOCK_CHECK
+        self._reload()
+
+    def now(self) -> datetime:
+        """By the server's clock, the only one that all holders of a Lease share."""
+        return clock.now() + self._skew
+
+    def send(self, call: Call, fence: Callable[[], None]) -> tuple[int, Json]:
+        """Every call may be repeated: creates have a name, and other writes a precondition."""
+        pauses = iter(() if call.deadline else _PAUSES)
+        throttled = 0
+        while True:
+            try:
+                response = self._attempt(call, fence)
+            except urllib3.exceptions.HTTPError as error:
+                pause = None if _is_lasting(error) else next(pauses, None)
+                if pause is None:
+                    raise Unreachable(self.host, _explain(error)) from None
+            else:
+                if response.status < 300:
+                    return response.status, self._decode(response.data)
+                refusal = ApiError.parse(response.status, response.data, secret=call.secret)
+                if response.status == 429 and not call.deadline:
+                    throttled += 1
+                    pause = _retry_after(response) if throttled < _THROTTLED_TRIES else None
+                else:
+                    retry = refusal.transient and response.status != 409
+                    pause = next(pauses, None) if retry else None
+                if pause is None:
+                    raise refusal
+            time.sleep(pause * random.uniform(1, 1.3))
+
+    def stream(self, call: Call, silence: float) -> Iterator[Json]:
+        """The events of a watch. Raises Unreachable after `silence` seconds without a byte."""
+        try:
+            response = self._open(call, silence, preload=False)
+            try:
+                if response.status != 200:
+                    raise ApiError.parse(response.status, response.read())
+                pending = b""
+                while chunk := response.read1(1 << 16):
+                    *lines, pending = (pending + chunk).split(b"\n")
+                    yield from map(self._decode, filter(None, lines))
+            finally:
+                response.close()
+                response.release_conn()
+        except urllib3.exceptions.HTTPError as error:
+            raise Unreachable(self.host, _explain(error)) from None
+
+    def close(self) -> None:
+        self._pools.clear()
+
+    def _attempt(self, call: Call, fence: Callable[[], None]) -> Any:
+        if call.deadline:
+            return self._open(call, call.deadline)
+        with self._slots:
+            fence()
+            return self._open(call, READ_TIMEOUT)
+
+    def _open(self, call: Call, timeout: float, *, preload: bool = True) -> Any:
+        # Apply refuses the escapes that json.dumps makes of an emoji by default.
+        body = None if call.body is None else json.dumps(call.body, ensure_ascii=False).encode()
+
+        def request() -> Any:
+            return self._pool.urlopen(
+                call.method,
+                self._prefix + call.target,
+                body=body,
+                headers={**self._identity(), **call.headers},
+                timeout=urllib3.Timeout(connect=min(timeout, CONNECT_TIMEOUT), read=timeout),
+                retries=False,
+                redirect=False,
+                preload_content=preload,
+            )
+
+        response = request()
+        if response.status == 401:
+            self._renew()
+            response.drain_conn()
+            response = request()
+        self._measure_skew(response)
+        return response
+
+    def _reload(self) -> None:
+        self._configuration = self.load()
+        self.host: str = self._configuration.host
+        try:
+            self._pools = connection_pools(self._configuration)
+            self._pool = self._pools.connection_from_url(self.host)
+        except urllib3.exceptions.HTTPError:
+            raise Unreachable(self.host, "that is not a URL") from None
+        self._prefix = urllib3.util.parse_url(self.host).path or ""
+        self._loaded = time.monotonic()
+        self._headers: tuple[float, dict[str, str]] | None = None
+
+    def _renew(self) -> None:
+        """The client refreshes only tokens whose expiry it knows; loading again covers the rest."""
+        with self._lock:
+            if time.monotonic() - self._loaded > 1:
+                self._reload()
+
+    def _identity(self) -> dict[str, str]:
+        with self._lock:
+            if self._headers is None or time.monotonic() > self._headers[0]:
+                headers = {"User-Agent": f"gitopsd/{__version__}", "Accept": "application/json"}
+                for setting in self._configuration.auth_settings().values():
+                    headers[setting["key"]] = (setting["value"] or "").strip()
+                self._headers = (time.monotonic() + _TOKEN_REUSE, headers)
+            return self._headers[1]
+
+    def _measure_skew(self, response: Any) -> None:
+        if time.monotonic() - self._skew_measured > _CLOCK_CHECK and "Date" in response.headers:
+            self._skew_measured = time.monotonic()
+            skew = parsedate_to_datetime(response.headers["Date"]) - clock.now()
+            self._skew = skew if abs(skew) > timedelta(seconds=3) else timedelta()
+
+    def _decode(self, data: bytes) -> Json:
+        try:
+            body: Json = json.loads(data)
+        except ValueError:
+            raise Unreachable(self.host, "what answers there is not an API server") from None
+        return body
+
+
+def _retry_after(response: Any) -> float:
+    header = response.headers.get("Retry-After", "")
+    return min(int(header), _LONGEST_RETRY_AFTER) if header.isdecimal() else 1
+
+
+def _is_lasting(error: Exception) -> bool:
+    """Asking again at once would only double the wait."""
+    refused = isinstance(error, urllib3.exceptions.NewConnectionError)
+    return isinstance(error, urllib3.exceptions.TimeoutError) and not refused
+
+
+def _explain(error: Exception) -> str:
+    if _is_lasting(error):
+        return "it did not answer in time"
+    if isinstance(error, urllib3.exceptions.ProtocolError):
+        return "the connection was cut"
+    return re.sub(r"^.*\[Errno -?\d+\] | \(_ssl\.c:\d+\)", "", str(error)).rstrip(")")

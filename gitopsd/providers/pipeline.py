@@ -1,0 +1,220 @@
+"""Intent through all the providers: expansion, checks, impact and health."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from gitopsd.model.desired import Desired, DesiredSet, Expansion
+from gitopsd.model.documents import Document, Intent
+from gitopsd.model.findings import Finding, errors, suggest
+from gitopsd.model.health import Health
+from gitopsd.model.impact import Impact
+from gitopsd.model.live import Query, Unreadable
+from gitopsd.model.objects import API_VERSION, GROUP, Kind, ObjectId
+from gitopsd.model.record import Json
+from gitopsd.providers.base import OperandDrift, Provider, State
+from gitopsd.providers.context import Context
+from gitopsd.providers.kubernetes.manifests import normalize, respelled_numbers
+from gitopsd.providers.registry import BY_DEFINITION, BY_KIND, PROVIDERS
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Expanded:
+    intent: Intent
+    objects: DesiredSet
+    findings: Sequence[Finding]
+    by_document: Mapping[Document, Expansion]
+
+
+def expand(intent: Intent, earlier: Expanded | None = None) -> Expanded:
+    """Documents that `earlier` has seen are not expanded again."""
+    known = earlier.by_document if earlier else {}
+    by_document = {doc: known.get(doc) or _expand(doc) for doc in intent.documents}
+    findings = list(intent.findings)
+    objects: dict[ObjectId, Desired] = {}
+    for expansion in by_document.values():
+        findings += expansion.findings
+        for desired in expansion.objects:
+            if (first := objects.setdefault(desired.id, desired)) is not desired:
+                findings.append(duplicate(first, desired))
+    if not objects and not errors(findings):
+        findings.append(
+            Finding(
+                code="intent/empty",
+                message=f"{intent.folder or 'the folder'} holds no manifest or definition",
+                hint="Only *.yaml, *.yml and *.json are read. Empty intent deletes nothing: "
+                "to stop managing the objects, delete the Sync.",
+                file=intent.folder or None,
+            )
+        )
+    return Expanded(intent, DesiredSet(objects.values()), _distinct(findings), by_document)
+
+
+def duplicate(first: Desired, second: Desired) -> Finding:
+    message = f"{second.id} is also wanted by {first.document.id} at {first.locate()}"
+    hint = "Keep one of the two. To change what a definition makes, edit the definition."
+    return second.finding("intent/duplicate", (), message, hint)
+
+
+def check(expanded: Expanded, context: Context, crds: Sequence[Json] = ()) -> list[Finding]:
+    """Everything that is wrong with the intent, those of its expansion included."""
+    objects, live = expanded.objects, context.live
+    # Where the cluster serves a kind, its dry run judges the schema: our tables may be older.
+    unjudged = [kind for kind in objects.kinds() if not (live and live.serves(kind))]
+    schema = schema_findings(objects, context, crds) if unjudged else []
+    found = [f for f in schema if f.object is None or f.object.id.type in unjudged]
+    try:
+        rules = _rules(objects, context)
+        if live and errors(rules):
+            standing = _already_true(errors(rules), context)
+            rules = [f.as_warning() if _gist(f) in standing else f for f in rules]
+    except Unreadable as error:
+        rules = [*_rules(objects, replace(context, live=None)), _unreadable(error)]
+    allowed = expanded.intent.settings.allow
+    found += [f.as_warning() if f.code in allowed else f for f in rules]
+    return _distinct([*expanded.findings, *found])
+
+
+def schema_findings(
+    objects: DesiredSet, context: Context, crds: Sequence[Json] = ()
+) -> list[Finding]:
+    from gitopsd.providers.schema import check_schemas
+
+    return _or_offline(lambda at_hand: check_schemas(objects, at_hand, crds), context)
+
+
+def waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
+    """A definition's objects wait together."""
+
+    def ask(at_hand: Context) -> dict[ObjectId, str]:
+        return {id: why for p in PROVIDERS for id, why in p.waits(objects, at_hand).items()}
+
+    reasons = _or_offline(ask, context)
+    by_document = {d.document: why for id, why in reasons.items() if (d := objects.get(id))}
+    if not by_document:
+        return {}
+    return {d.id: by_document[d.document] for d in objects if d.document in by_document}
+
+
+def impacts(before: State, after: State, context: Context) -> dict[ObjectId, Impact]:
+    def ask(at_hand: Context) -> dict[ObjectId, Impact]:
+        return {id: it for p in PROVIDERS for id, it in p.impact(before, after, at_hand).items()}
+
+    try:
+        return ask(context)
+    except Unreadable as error:
+        note = f"The nodes and pods that it hits are unknown: {error}"
+        return {
+            id: impact.model_copy(update={"notes": (*impact.notes, note)})
+            for id, impact in ask(replace(context, live=None)).items()
+        }
+
+
+def operands(objects: DesiredSet, context: Context) -> Expansion:
+    parts = [provider.operands(objects, context) for provider in PROVIDERS]
+    return Expansion(
+        [desired for part in parts for desired in part.objects],
+        [finding for part in parts for finding in part.findings],
+    )
+
+
+def operand_drift(live: State, context: Context) -> list[OperandDrift]:
+    def ask(provider: Provider) -> Iterable[OperandDrift]:
+        return _or_offline(lambda at_hand: list(provider.operand_drift(live, at_hand)), context)
+
+    return [drift for provider in PROVIDERS for drift in ask(provider)] if live else []
+
+
+def health(live: Json, context: Context) -> Health:
+    try:
+        return BY_KIND[ObjectId.of(live).type].health(live, context)
+    except Unreadable as error:
+        return Health(state="unknown", message=str(error))
+
+
+def references(body: Json) -> Iterable[ObjectId]:
+    provider = BY_KIND.get(ObjectId.of(body).type)
+    return provider.references(body) if provider else ()
+
+
+def replaces_freely(desired: Desired) -> bool:
+    return any(provider.replaces_freely(desired) for provider in PROVIDERS)
+
+
+def every(kind: Kind) -> Query[Json]:
+    return Query(kind, _without_version)
+
+
+def _without_version(body: Json) -> Json:
+    return {**body, "metadata": {**body["metadata"], "resourceVersion": ""}}
+
+
+def _expand(document: Document) -> Expansion:
+    id = document.id
+    if id.group != GROUP or (document.is_ours and id.kind == "Sync"):
+        return normalize(document)
+    if not document.is_ours:
+        message = f"{document.body['apiVersion']} is not a version that this gitopsd knows"
+        hint = f"Use {API_VERSION}."
+        return Expansion((), [document.finding("intent/version", ("apiVersion",), message, hint)])
+    if id.kind not in BY_DEFINITION:
+        message = f"{id.kind} is not a kind of definition"
+        hint = suggest(id.kind, ["Cluster", *BY_DEFINITION])
+        return Expansion((), [document.finding("intent/unknown-kind", ("kind",), message, hint)])
+    expansion = BY_DEFINITION[id.kind].expand(document)
+    stray = [
+        document.finding(
+            "schema/unknown-field",
+            (key,),
+            f"{key} is not a field of a {id.kind}",
+            "Indent it under spec." if key.lower() != "spec" else 'Did you mean "spec"?',
+        )
+        for key in document.body
+        if key not in ("apiVersion", "kind", "metadata", "spec")
+    ]
+    findings = [*stray, *expansion.findings, *respelled_numbers(document)]
+    return Expansion(expansion.objects, findings)
+
+
+def _rules(objects: DesiredSet, context: Context) -> list[Finding]:
+    return [finding for provider in PROVIDERS for finding in provider.check(objects, context)]
+
+
+def _already_true(found: Sequence[Finding], context: Context) -> set[tuple[object, ...]]:
+    """What the same rules say of the cluster as it is: a team must be able to start from there."""
+    kinds = {*BY_KIND, *(finding.object.id.type for finding in found if finding.object)}
+    live = (Desired.unplaced(body) for kind in kinds for body in context.select(every(kind)))
+    return {_gist(finding) for finding in _rules(DesiredSet(live), context)}
+
+
+def _gist(finding: Finding) -> tuple[object, ...]:
+    return finding.code, finding.object and finding.object.id, finding.path, finding.message
+
+
+def _distinct(findings: Sequence[Finding]) -> list[Finding]:
+    """One mistake, one finding: pools repeat their definition's, and a type error says it all."""
+    refused = {(f.file, f.line) for f in errors(findings) if f.code.startswith("schema/")}
+    kept: dict[tuple[object, ...], Finding] = {}
+    for finding in findings:
+        place = (finding.file, finding.line)
+        if finding.severity == "error" or place not in refused:
+            kept.setdefault((finding.code, *place, finding.message), finding)
+    return sorted(kept.values(), key=lambda f: (f.file or "", f.line or 0))
+
+
+def _or_offline(ask: Callable[[Context], T], context: Context) -> T:
+    try:
+        return ask(context)
+    except Unreadable:
+        return ask(replace(context, live=None))
+
+
+def _unreadable(error: Unreadable) -> Finding:
+    return Finding(
+        severity="warning",
+        code="cluster/unreadable",
+        message=f"the checks ran without the live cluster: {error}",
+        hint="Grant that right to have nodes and operators taken into account.",
+    )
