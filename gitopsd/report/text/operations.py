@@ -1,0 +1,133 @@
+"""What an Operation did: at once, and in the history."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+
+from gitopsd.model.clock import parse_duration
+from gitopsd.model.resources import Operation, Outcome, Sync
+from gitopsd.report import advice, values, words
+from gitopsd.report.limits import Limits
+from gitopsd.report.text.changes import changes, waits
+from gitopsd.report.text.findings import findings
+from gitopsd.report.text.layout import (
+    STYLES,
+    Line,
+    Span,
+    Tone,
+    command,
+    indented,
+    line,
+    marked,
+    more,
+    sections,
+    table,
+    text,
+)
+from gitopsd.report.text.plan import hold_summaries, titled
+
+_TONES: dict[Outcome, Tone] = {
+    "pending": "busy",
+    "running": "busy",
+    "succeeded": "good",
+    "held": "warn",
+    "failed": "bad",
+    "expired": "bad",
+}
+
+
+def outcome(sync: Sync, operation: Operation, limits: Limits) -> Iterator[Line]:
+    """Errors are left to the caller, who prints them as it does any failure."""
+    status = operation.status
+    warnings = [found for found in status.findings if found.severity == "warning"]
+    failed = _TONES[status.outcome] == "bad"
+    return sections(
+        _changes(operation, limits),
+        titled("Held for approval", hold_summaries(status.holds, limits.rows)),
+        titled("Waiting", waits(status.waits, limits)),
+        findings(warnings, limits.rows),
+        [] if failed else [marked(_TONES[status.outcome], _summary(sync, operation))],
+        [] if failed else _next(sync, operation),
+    )
+
+
+def history(
+    operations: Sequence[Operation], limits: Limits, left_out: int, with_changes: bool
+) -> Iterator[Line]:
+    if not operations:
+        yield line("No operation is recorded.")
+        return
+    header = ("TIME (UTC)", "ACTION", "OUTCOME", "BY", "COMMIT", "WHAT")
+    titles, *rows = table((_row(one, limits) for one in operations), header)
+    yield titles
+    for row, operation in zip(rows, operations, strict=True):
+        yield row
+        if with_changes:
+            yield from indented(_changes(operation, limits), 4)
+    yield from more(left_out, "older")
+
+
+def _changes(operation: Operation, limits: Limits) -> Iterator[Line]:
+    status = operation.status
+    yield from changes(status.changes, limits, done=True)
+    if status.change_count > len(status.changes):
+        unlisted = status.change_count - len(status.changes)
+        yield line((f"… and {unlisted:,} more, which the record does not list", "dim"))
+
+
+def _tally(operation: Operation) -> str:
+    status = operation.status
+    held = sum(len(hold.changes) for hold in status.holds)
+    complete = status.change_count <= len(status.changes)
+    written = words.change_tally(status.changes, done=True)
+    parts = (
+        written if complete else f"{status.change_count:,} changed",
+        f"{held:,} held" if held else "",
+        f"{len(status.waits):,} waiting" if status.waits else "",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _summary(sync: Sync, operation: Operation) -> str:
+    spec, status = operation.spec, operation.status
+    commit = words.short(status.revision)
+    tally = _tally(operation) or "nothing to change"
+    start = status.started or operation.metadata.creation_timestamp
+    end = start + parse_duration(spec.duration) if start and spec.duration else None
+    until = words.ahead(end) if end else "it is resumed"
+    return {
+        "sync": f"Synced {sync.name} to {commit}: {tally}.",
+        "approve": f"Approved in {sync.name} at {commit}: {tally}.",
+        "rollback": f"Rolled {sync.name} back to {commit}: {tally}. It is pinned until resumed.",
+        "resume": f"Resumed {sync.name}" + (f": {tally}." if _tally(operation) else "."),
+        "suspend": f"Suspended {sync.name} until {until}. Drift is still reported.",
+        "ack": f"Acknowledged {spec.object}: no healing and no alerts until {until}.",
+    }[spec.action]
+
+
+def _next(sync: Sync, operation: Operation) -> Iterator[Line]:
+    if operation.status.holds:
+        yield from command(advice.command(sync, "approve"), "see what is held, and decide")
+    elif operation.spec.action in ("suspend", "rollback"):
+        yield from command(advice.command(sync, "resume"), "when it should follow Git again")
+
+
+def _row(operation: Operation, limits: Limits) -> tuple[Span, ...]:
+    spec, status = operation.spec, operation.status
+    moment = status.started or operation.metadata.creation_timestamp
+    tone = _TONES[status.outcome]
+    facts = (
+        str(spec.object or ""),
+        spec.duration and f"for {spec.duration}",
+        _tally(operation),
+        spec.reason and f'"{values.cut(spec.reason, limits.width)}"',
+    )
+    error = values.cut(status.message, limits.width) if tone == "bad" else ""
+    what = " ".join(filter(None, facts))
+    return (
+        (f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}" if moment else "-", "dim"),
+        (spec.action, "bold"),
+        (status.outcome, STYLES[tone]),
+        ("(automatic)", "dim") if spec.automatic else spec.by,
+        words.short(status.revision) or "-",
+        text(what, " " if what else "", (error, "red")),
+    )

@@ -1,0 +1,146 @@
+"""What would change, and what that does to the GPUs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from gitopsd.model.findings import errors
+from gitopsd.model.impact import Impact
+from gitopsd.model.plan import Hold, Plan
+from gitopsd.report import words
+from gitopsd.report.limits import Limits
+from gitopsd.report.text.changes import changes, waits
+from gitopsd.report.text.findings import findings
+from gitopsd.report.text.layout import (
+    STYLES,
+    Line,
+    Tone,
+    fields,
+    heading,
+    indented,
+    line,
+    mark,
+    more,
+    paragraph,
+    sections,
+    table,
+)
+
+_TONES: dict[str, Tone] = {"Blocked": "bad", "Disruptive": "warn", "Needs approval": "warn"}
+
+
+def plans(several: Sequence[Plan], limits: Limits, live: bool) -> Iterator[Line]:
+    """The verdict comes last, where a terminal leaves the eye."""
+    verdict, detail = words.headline(several)
+    tone = _TONES.get(verdict, "good")
+    summary = line((f"{verdict}: ", f"bold {STYLES[tone]}"), detail, lead=mark(tone))
+    return sections(*(_plan(one, limits, live) for one in several), [summary])
+
+
+def holds(held: Sequence[Hold], limits: Limits) -> Iterator[Line]:
+    """Each with all that a person needs to approve it."""
+    return sections(*(_hold(hold, limits) for hold in held))
+
+
+def hold_summaries(held: Sequence[Hold], limit: int | None) -> Iterator[Line]:
+    shown, rest = words.first(held, limit)
+    for hold in shown:
+        objects = words.listing([_held_change(hold, i) for i in range(len(hold.changes))], limit)
+        since = f", since {words.ago(hold.since)}" if hold.since else ""
+        yield line((objects, "bold"), (f"  id {hold.id}{since}", "dim"), lead=mark("warn"))
+        reasons, others = words.first(hold.reasons, limit)
+        yield from indented(row for reason in reasons for row in paragraph(reason))
+        yield from indented(more(others, "more reasons"))
+    yield from more(rest, "more holds")
+
+
+def titled(title: str, lines: Iterable[Line]) -> Iterator[Line]:
+    if body := list(lines):
+        yield heading(title)
+        yield from indented(body)
+
+
+def _plan(plan: Plan, limits: Limits, live: bool) -> Iterator[Line]:
+    held = [change for hold in plan.holds for change in hold.changes]
+    warnings = [found for found in plan.findings if found.severity == "warning"]
+    commit = f" at {words.short(plan.commit.id)} {plan.commit.subject}" if plan.commit else ""
+    title = f"Plan for {plan.cluster}" if plan.cluster not in ("", ".") else "Plan"
+    unjudged = live and plan.changes and not plan.validated and not errors(plan.findings)
+    return sections(
+        titled(title + commit, changes(plan.changes, limits, held)),
+        titled("Then changed by their operator", changes(plan.indirect, limits)),
+        titled("Impact on the GPUs", _impact(plan.impact, limits, plan.impact.reasons)),
+        titled("Held for approval", _held(plan, limits)),
+        titled("Waiting", waits(plan.waits, limits)),
+        findings(warnings, limits.objects),
+        [line(_UNVALIDATED, lead=mark("warn"))] if unjudged else [],
+    )
+
+
+_UNVALIDATED = "Unvalidated: the API server's dry run has not judged this plan."
+
+
+def _held(plan: Plan, limits: Limits) -> Iterator[Line]:
+    """Without the reasons that the impact has just given."""
+    said = set(plan.impact.reasons)
+    unsaid = [
+        hold.model_copy(update={"reasons": tuple(r for r in hold.reasons if r not in said)})
+        for hold in plan.holds
+    ]
+    return hold_summaries(unsaid, limits.rows)
+
+
+def _held_change(hold: Hold, index: int) -> str:
+    change = hold.changes[index]
+    return f"{'heal' if change.healing else change.action} {change.object}"
+
+
+def _hold(hold: Hold, limits: Limits) -> Iterator[Line]:
+    since = f", held since {words.ago(hold.since)}" if hold.since else ""
+    body = sections(
+        changes(hold.changes, limits),
+        _impact(hold.impact, limits, hold.reasons, hold.pod_count),
+    )
+    return titled(f"Hold {hold.id}{since}", body)
+
+
+def _impact(
+    impact: Impact, limits: Limits, reasons: Sequence[str], pod_count: int = 0
+) -> Iterator[Line]:
+    shown, rest = words.first(reasons, limits.objects)
+    for reason in shown:
+        yield from paragraph(reason, "yellow", lead=mark("warn"))
+    yield from more(rest, "more reasons")
+    daemon_sets = (
+        line(words.listing(names, limits.objects), lead=f"{verb}: ")
+        for verb, names in words.daemon_sets(impact).items()
+    )
+    rows = (
+        ("Nodes", _nodes(impact, limits)),
+        ("Pods lost", _pods(impact, limits, pod_count)),
+        ("DaemonSets", daemon_sets),
+        ("Notes", (row for note in impact.notes for row in paragraph(note))),
+    )
+    yield from fields(rows, 12)
+
+
+def _nodes(impact: Impact, limits: Limits) -> Iterator[Line]:
+    number = words.count(len(impact.nodes), "node") if impact.nodes else ""
+    if summary := ", ".join(filter(None, (number, words.pace(impact)))):
+        yield line(summary)
+    for effects, names in words.nodes_by_effects(impact).items():
+        yield line((f"{effects}: ", "yellow"), words.listing(names, limits.rows))
+
+
+def _pods(impact: Impact, limits: Limits, pod_count: int) -> Iterator[Line]:
+    if not impact.pods:
+        return
+    if pod_count > len(impact.pods):
+        yield line(f"{words.count(pod_count, 'GPU pod')} when last recorded, among them")
+    else:
+        gpus = words.count(sum(pod.gpus for pod in impact.pods), "GPU")
+        yield line(f"{words.count(len(impact.pods), 'running GPU pod')}, holding {gpus}")
+    shown, rest = words.first(sorted(impact.pods, key=lambda pod: -pod.gpus), limits.rows)
+    yield from table(
+        ((f"{pod.namespace}/{pod.name}", "red"), f"on {pod.node}", words.count(pod.gpus, "GPU"))
+        for pod in shown
+    )
+    yield from more(rest)

@@ -1,0 +1,190 @@
+"""One Sync on one screen, or many in a table."""
+
+from collections.abc import Iterator, Sequence
+
+from gitopsd.model.resources import Sync
+from gitopsd.model.snapshot import Commit
+from gitopsd.model.views import SyncView
+from gitopsd.report import advice, values, words
+from gitopsd.report.limits import Limits
+from gitopsd.report.text import health
+from gitopsd.report.text.changes import waits
+from gitopsd.report.text.findings import findings
+from gitopsd.report.text.layout import (
+    STYLES,
+    Line,
+    Span,
+    Tone,
+    command,
+    fields,
+    line,
+    mark,
+    marked,
+    more,
+    sections,
+    table,
+    verbatim,
+)
+from gitopsd.report.text.plan import hold_summaries
+
+_ROWS = 4
+
+
+def screen(view: SyncView, limits: Limits) -> Iterator[Line]:
+    sync, status = view.sync, view.sync.status
+    limit = limits.rows and _ROWS
+    problems = advice.problems(sync)
+    warnings = [found for found in status.findings if found not in problems]
+    rows = (
+        ("Sync", _source(sync)),
+        ("Git", _position(view)),
+        ("Errors", findings(problems, limit)),
+        ("Paused", pauses(sync, limit)),
+        ("Health", health.health(view, limit)),
+        ("Held", _holds(view, limit)),
+        ("Waiting", waits(status.waits, Limits(rows=limit))),
+        ("Drift", _drifts(view, limit)),
+        ("Warnings", findings(warnings) if limit is None else _codes([w.code for w in warnings])),
+        ("As of", _freshness(view)),
+        ("Next", next_step(view)),
+    )
+    return fields(rows, 10)
+
+
+def overview(views: Sequence[SyncView]) -> Iterator[Line]:
+    header = ("NAME", "GIT", "COMMIT", "HEALTH", "HELD", "DRIFT", "FETCHED", "NEXT")
+    paused = [(view.sync.name, list(pauses(view.sync, _ROWS))) for view in views]
+    width = max((len(name) for name, lines in paused if lines), default=0) + 2
+    return sections(table(map(_row, views), header), fields(paused, width))
+
+
+def next_step(view: SyncView) -> Iterator[Line]:
+    if step := advice.advise(view):
+        yield from command(step.command, step.purpose)
+
+
+def pauses(sync: Sync, limit: int | None) -> Iterator[Line]:
+    status = sync.status
+    if suspension := advice.in_force(status.suspension):
+        yield marked("warn", "suspended ", words.control(suspension))
+    if status.pin:
+        yield marked(
+            "warn", f"pinned to {words.short(status.pin.commit)} ", words.control(status.pin)
+        )
+    shown, rest = words.first(advice.acks(sync), limit)
+    for ack in shown:
+        yield marked("busy", f"{ack.object} acknowledged ", words.control(ack))
+    yield from more(rest)
+
+
+def _standing(view: SyncView) -> tuple[Tone, str]:
+    status = view.sync.status
+    if status.source_error:
+        return "bad", "stale"
+    if advice.problems(view.sync):
+        return "bad", "failing"
+    if not status.revision and not status.holds:
+        return "warn", "never synced"
+    if advice.at_tip(view):
+        return "good", "at the tip"
+    if status.pin:
+        return "warn", "pinned"
+    tip = view.tip or status.fetched
+    return "warn", "partly applied" if tip and tip.id == status.revision else "behind"
+
+
+def _source(sync: Sync) -> Iterator[Line]:
+    spec = sync.spec
+    target = spec.kubeconfig_secret_ref
+    elsewhere = f", to the cluster in Secret {target.name}" if target else ""
+    yield line(
+        (sync.name, "bold"), (f"  policy {spec.policy}, every {spec.interval}{elsewhere}", "dim")
+    )
+    ref = spec.source.ref or "default branch"
+    yield verbatim((f"{spec.source.url}  {ref}  {spec.source.path}", "dim"))
+
+
+def _position(view: SyncView) -> Iterator[Line]:
+    status = view.sync.status
+    tone, standing = _standing(view)
+    tip = view.tip or status.fetched
+    pending = f"  {words.count(status.pending, 'change')} not applied" if status.pending else ""
+    if tip and tip.id == status.revision:
+        yield marked(tone, standing, "  ", *_commit(tip), (pending, "yellow"))
+        return
+    yield marked(tone, standing, (pending, "yellow"))
+    known = (past for past in status.applied if past.id == status.revision)
+    if status.revision:
+        yield line(*_commit(next(known, Commit(id=status.revision))), lead="  applied  ")
+    if tip:
+        yield line(*_commit(tip), lead="  tip      ")
+
+
+def _commit(commit: Commit) -> tuple[Span, ...]:
+    origin = ", ".join(filter(None, (commit.author, commit.time and words.ago(commit.time))))
+    subject = values.cut(commit.subject, values.WIDTH)
+    return (words.short(commit.id), "bold"), f" {subject}", (origin and f" ({origin})", "dim")
+
+
+def _holds(view: SyncView, limit: int | None) -> Iterator[Line]:
+    holds = view.sync.status.holds
+    yield from hold_summaries(holds, limit)
+    if view.next_window and any(hold.window for hold in holds):
+        yield line(f"The next window opens {words.ahead(view.next_window)}.")
+
+
+def _drifts(view: SyncView, limit: int | None) -> Iterator[Line]:
+    if not view.drifts:
+        yield marked("good", "none") if view.holder else marked("quiet", "none recorded")
+    shown, rest = words.first(sorted(view.drifts, key=lambda one: one.state != "open"), limit)
+    for drift in shown:
+        paths = words.listing([field.path for field in drift.fields], 2)
+        managers = words.listing(sorted({field.manager for field in drift.fields}), 2)
+        what = "deleted" if drift.deleted else paths and f"{paths} by {managers}"
+        times = f", {drift.count:,} times" if drift.count > 1 else ""
+        yield line(
+            (str(drift.object), "bold"),
+            what and f": {what}",
+            (f"  {drift.state}, first seen {words.ago(drift.first_seen)}{times}", "dim"),
+            lead=mark("warn" if drift.state == "open" else "busy"),
+        )
+    yield from more(rest)
+
+
+def _codes(codes: Sequence[str]) -> Iterator[Line]:
+    if codes:
+        listed = words.listing(list(dict.fromkeys(codes)), 3)
+        yield line((listed, "yellow"), (" (--all explains them)", "dim"))
+
+
+def _freshness(view: SyncView) -> Iterator[Line]:
+    git = f"Git answered {words.ago(view.fetched_at)}" if view.fetched_at else "Git never answered"
+    seen = f"compared {words.ago(view.observed_at)}" if view.observed_at else "never compared"
+    yield line(
+        f"{git}; the cluster was {seen}", (f" by {view.holder}" if view.holder else "", "dim")
+    )
+    if view.holder is None:
+        yield marked("warn", "no controller runs", ": `gitopsd run` would follow Git and drift")
+
+
+def _row(view: SyncView) -> tuple[Span, ...]:
+    status = view.sync.status
+    tone, standing = _standing(view)
+    if advice.in_force(status.suspension):
+        tone, standing = "bad" if tone == "bad" else "warn", f"{standing}, suspended"
+    step = advice.advise(view)
+    fetched = words.ago(view.fetched_at)
+    return (
+        (view.sync.name, "bold"),
+        (standing, STYLES[tone]),
+        words.short(status.revision) or "-",
+        (view.health, STYLES[health.TONES[view.health]]),
+        _number(sum(len(hold.changes) for hold in status.holds)),
+        _number(len(advice.open_drifts(view))),
+        fetched if view.holder else (f"{fetched}, no controller", "yellow"),
+        (step.command, "cyan") if step else ("-", "dim"),
+    )
+
+
+def _number(number: int) -> Span:
+    return (f"{number:,}", "bold yellow") if number else ("-", "dim")

@@ -1,0 +1,214 @@
+"""Phrases that the terminal, Markdown and the web page share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from gitopsd.model.clock import format_duration, now
+from gitopsd.model.findings import Finding, errors
+from gitopsd.model.impact import Effect, Impact
+from gitopsd.model.plan import Action, Change, Drift, DriftField, Plan
+from gitopsd.model.resources import Control
+
+_Item = TypeVar("_Item")
+
+EFFECTS: dict[Effect, str] = {
+    "cordon": "cordoned",
+    "evict-gpu-pods": "emptied of GPU pods",
+    "restart-driver": "driver restarted",
+    "reboot": "rebooted",
+    "remove-driver": "driver removed",
+    "withdraw-gpus": "GPUs withdrawn",
+}
+_WORST_FIRST: dict[Effect, str] = {
+    "remove-driver": "removes the driver from",
+    "reboot": "reboots",
+    "restart-driver": "restarts the driver on",
+    "withdraw-gpus": "withdraws the GPUs of",
+    "evict-gpu-pods": "evicts the GPU pods of",
+    "cordon": "cordons",
+}
+DONE: dict[Action, str] = {
+    "create": "created",
+    "update": "updated",
+    "replace": "replaced",
+    "delete": "deleted",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first(items: Sequence[_Item], limit: int | None) -> tuple[Sequence[_Item], int]:
+    """At most `limit` items, and how many are left out. None means all."""
+    shown = items[:limit]
+    return shown, len(items) - len(shown)
+
+
+def listing(names: Sequence[str], limit: int | None) -> str:
+    shown, rest = first(names, limit)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+
+
+def short(commit: str) -> str:
+    return commit[:7]
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def ago(moment: datetime | None) -> str:
+    return f"{format_duration(now() - moment)} ago" if moment else "never"
+
+
+def stamp(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def ahead(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC (in {format_duration(moment - now())})"
+
+
+def control(pause: Control) -> str:
+    """Who, since and until when, and why."""
+    until = ahead(pause.until) if pause.until else "resumed"
+    return f"by {pause.by} {ago(pause.since)}, until {until}: {pause.reason}"
+
+
+def place(found: Finding | DriftField) -> str:
+    return ":".join(str(part) for part in (found.file, found.line) if part)
+
+
+def wanted_by(field: DriftField) -> str:
+    commit = field.commit and f"commit {short(field.commit)}"
+    return ", ".join(filter(None, (place(field), commit)))
+
+
+def episode(drift: Drift) -> str:
+    """When it was seen, how often, and when it ended."""
+    parts = [f"since {stamp(drift.first_seen)}"] if drift.first_seen else []
+    if drift.count > 1:
+        last = f", last {ago(drift.last_seen)}" if drift.last_seen else ""
+        parts.append(f"seen {drift.count:,} times{last}")
+    if drift.ended and drift.first_seen:
+        parts.append(f"ended after {format_duration(drift.ended - drift.first_seen)}")
+    return ", ".join(parts)
+
+
+def drift_tally(drifts: Sequence[Drift], history: bool) -> str:
+    states = Counter(drift.state for drift in drifts)
+    by_state = ", ".join(f"{number:,} {state}" for state, number in states.items())
+    if history:
+        return f"{count(len(drifts), 'episode')} of drift: {by_state}"
+    return f"{count(len(drifts), 'object')} drifted: {by_state}"
+
+
+def finding_tally(findings: Sequence[Finding]) -> str:
+    severities = Counter(found.severity for found in findings)
+    return ", ".join(count(severities[level], level) for level in sorted(severities))
+
+
+def change_tally(changes: Iterable[Change], done: bool = False) -> str:
+    actions = Counter(change.action for change in changes)
+    return ", ".join(
+        f"{actions[action]:,} {past if done else f'to {action}'}"
+        for action, past in DONE.items()
+        if actions[action]
+    )
+
+
+def kind_tally(changes: Iterable[Change]) -> list[tuple[Action, int, str]]:
+    """For each action: how many objects, and of which kinds."""
+    kinds: dict[Action, Counter[str]] = defaultdict(Counter)
+    for change in changes:
+        kinds[change.action][change.object.kind] += 1
+    return [
+        (action, seen.total(), listing([f"{n:,} {kind}" for kind, n in seen.most_common()], 8))
+        for action, seen in kinds.items()
+    ]
+
+
+def nodes_by_effects(impact: Impact) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = defaultdict(list)
+    for node in impact.nodes:
+        effects = ", ".join(word for effect, word in EFFECTS.items() if effect in node.effects)
+        groups[effects].append(node.name)
+    return groups
+
+
+def pace(impact: Impact) -> str:
+    if not impact.at_once:
+        return ""
+    if impact.at_once >= len(impact.nodes) > 1:
+        return "all at once"
+    return f"{impact.at_once:,} at a time"
+
+
+def daemon_sets(impact: Impact) -> dict[str, Sequence[str]]:
+    sets = impact.daemon_sets
+    groups = {"created": sets.created, "rolled": sets.rolled, "deleted": sets.deleted}
+    return {verb: names for verb, names in groups.items() if names}
+
+
+def damage(impacts: Sequence[Impact]) -> str:
+    """The worst that happens to nodes and pods; empty where none is known to be hit."""
+    hits = Counter(effect for one in impacts for node in one.nodes for effect in node.effects)
+    worst = next((effect for effect in _WORST_FIRST if hits[effect]), None)
+    pods = sum(len(one.pods) for one in impacts)
+    parts = [f"{_WORST_FIRST[worst]} {count(hits[worst], 'node')}"] if worst else []
+    return " and ".join(parts + ([f"stops {count(pods, 'GPU pod')}"] if pods else []))
+
+
+def differs(plan: Plan) -> bool:
+    return bool(plan.changes or plan.indirect or plan.holds or plan.waits)
+
+
+def headline(plans: Sequence[Plan]) -> tuple[str, str]:
+    """A verdict of a word or two, and the sentence that backs it."""
+    findings = [found for plan in plans for found in plan.findings]
+    if errors(findings):
+        return "Blocked", f"{finding_tally(findings)}, so nothing of it would be applied."
+    warnings = f" {finding_tally(findings)}." if findings else ""
+    changed = [plan for plan in plans if differs(plan)]
+    if not changed:
+        return "No changes", f"nothing differs.{warnings}"
+    tally = _tally(changed)
+    if disrupted := [plan for plan in changed if plan.impact.disruptive]:
+        impacts = [plan.impact for plan in disrupted]
+        reasons = [reason for impact in impacts for reason in impact.reasons]
+        what = damage(impacts) or _gist(reasons)
+        where = _where(disrupted, plans)
+        return "Disruptive", f"{what}{where}, once approved. {tally}.{warnings}"
+    if held := [plan for plan in changed if plan.holds]:
+        reasons = [reason for plan in held for hold in plan.holds for reason in hold.reasons]
+        return "Needs approval", f"{_gist(reasons)}{_where(held, plans)}. {tally}.{warnings}"
+    return "No GPU disruption", f"{tally}{_where(changed, plans)}.{warnings}"
+
+
+def _tally(plans: Sequence[Plan]) -> str:
+    indirect = sum(len(plan.indirect) for plan in plans)
+    waits = sum(len(plan.waits) for plan in plans)
+    parts = (
+        change_tally(change for plan in plans for change in plan.changes),
+        f"{indirect:,} changed in turn" if indirect else "",
+        f"{waits:,} waiting" if waits else "",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _gist(reasons: Sequence[str]) -> str:
+    return listing([reason.rstrip(".") for reason in dict.fromkeys(reasons)], 1)
+
+
+def _where(some: Sequence[Plan], plans: Sequence[Plan]) -> str:
+    return f" in {listing([plan.cluster for plan in some], 3)}" if len(plans) > 1 else ""
+
+
+def by_weight(changes: Sequence[Change], held: Iterable[Change] = ()) -> list[Change]:
+    """What a reviewer must not miss comes first, so a shortened list keeps it."""
+    waiting = {change.object.id for change in held}
+    order = ("delete", "replace", "update", "create")
+    return sorted(changes, key=lambda one: (one.object.id not in waiting, order.index(one.action)))
