@@ -1,0 +1,22 @@
+FROM python:3.11-slim-bookworm AS build
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /src
+COPY pyproject.toml README.md ./
+COPY gitopsd gitopsd
+COPY examples examples
+RUN python -m venv /opt/gitopsd && /opt/gitopsd/bin/pip install .
+# rattler fetches kustomize. After that only the demo would use it, so it leaves with pip.
+RUN /opt/gitopsd/bin/python -c "import asyncio, rattler; \
+records = asyncio.run(rattler.solve(['conda-forge'], ['kustomize 5.8.*'], virtual_packages=rattler.VirtualPackage.detect())); \
+asyncio.run(rattler.install(records, '/opt/kustomize', show_progress=False))" \
+    && cp /opt/kustomize/bin/kustomize /opt/gitopsd/bin/ \
+    && /opt/gitopsd/bin/pip uninstall --yes py-rattler setuptools pip
+
+FROM python:3.11-slim-bookworm
+COPY --from=build /opt/gitopsd /opt/gitopsd
+# With a read-only root, mount /tmp. config/ gives the Git cache a volume of its own.
+ENV PATH=/opt/gitopsd/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["gitopsd"]
+CMD ["run", "--listen", ":8080", "--log-format", "json"]

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+WORKERS ?= 2
+RUN := .venv/bin
+DEV := .venv-dev/bin
+
+.PHONY: help demo test lint faults bench config
+.DELETE_ON_ERROR:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/.installed ## Play the tour on a local control plane; ARGS=--keep leaves it running
+	@$(RUN)/gitopsd demo $(ARGS)
+
+test: lint ## Run the linters and all tests; ARGS go to pytest
+	$(DEV)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+lint: .venv-dev/.installed ## Check style, types and the imports between packages
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy --strict
+	$(DEV)/lint-imports --no-logo
+
+faults: .venv-dev/.installed ## Run the fault suite with 200 seeds
+	GITOPSD_FAULT_RUNS=200 $(DEV)/pytest tests/faults $(ARGS)
+
+bench: .venv/.installed ## Measure gitopsd beside kubectl
+	@$(RUN)/python -m benchmarks $(ARGS)
+
+config: .venv/.installed ## Generate the CRDs and the admission policy in config/
+	$(RUN)/python config/generate.py
+
+.venv-dev/.installed: EXTRAS := [dev]
+.venv/.installed .venv-dev/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("gitopsd needs Python 3.11 or newer. Name one: make PYTHON=python3.11 $(MAKECMDGOALS)")'
+	@echo "Installing gitopsd into $(@D)" >&2
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS)'
+	@touch $@
