@@ -14,7 +14,7 @@ from gitopsd.model.objects import API_VERSION, GROUP, Kind, ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.base import OperandDrift, Provider, State
 from gitopsd.providers.context import Context
-from gitopsd.providers.kubernetes.manifests import normalize, respelled_numbers
+from gitopsd.providers.kubernetes.manifests import keep_spelling, normalize, respelled_numbers
 from gitopsd.providers.registry import BY_DEFINITION, BY_KIND, PROVIDERS
 
 T = TypeVar("T")
@@ -134,6 +134,11 @@ def health(live: Json, context: Context) -> Health:
         return Health(state="unknown", message=str(error))
 
 
+def operator_version(body: Json, context: Context) -> str | None:
+    provider = BY_KIND[ObjectId.of(body).type]
+    return _or_offline(lambda at_hand: provider.operator_version(body, at_hand), context)
+
+
 def references(body: Json) -> Iterable[ObjectId]:
     provider = BY_KIND.get(ObjectId.of(body).type)
     return provider.references(body) if provider else ()
@@ -163,6 +168,7 @@ def _expand(document: Document) -> Expansion:
         message = f"{id.kind} is not a kind of definition"
         hint = suggest(id.kind, ["Cluster", *BY_DEFINITION])
         return Expansion((), [document.finding("intent/unknown-kind", ("kind",), message, hint)])
+    document = keep_spelling(document)
     expansion = BY_DEFINITION[id.kind].expand(document)
     stray = [
         document.finding(

@@ -1,0 +1,72 @@
+"""A plan from two versions of the intent, with no cluster."""
+
+from gitopsd.model.impact import combined
+from gitopsd.model.objects import ObjectId
+from gitopsd.model.plan import Action, Plan
+from gitopsd.model.record import Json
+from gitopsd.planning.diff import differences, field_changes
+from gitopsd.planning.holds import Assessor, is_mass_deletion
+from gitopsd.planning.inventory import Entry, Role
+from gitopsd.planning.ownership import is_kept
+from gitopsd.planning.steps import Step
+from gitopsd.planning.wanted import Goal, Wanted
+from gitopsd.providers import pipeline
+from gitopsd.providers.context import Context
+from gitopsd.providers.registry import BY_KIND
+
+
+def compare(base: Goal | None, head: Goal, context: Context) -> Plan:
+    old = base.wanted if base else {}
+    steps = [
+        step
+        for wanted in head.wanted.values()
+        if (step := _step(old.get(wanted.id), wanted, head, context))
+    ]
+    owned = [wanted for wanted in old.values() if not wanted.desired.writer]
+    gone = [w for w in owned if w.id not in head.wanted and not is_kept(w.desired.body)]
+    role: Role = "leaving-in-bulk" if is_mass_deletion(len(gone), len(owned)) else "leaving"
+    steps += [
+        Step("delete", w.id, Entry(w.api_version, head.revision, role=role), via="delete")
+        for w in gone
+    ]
+    before: dict[ObjectId, Json] = {
+        id: as_stored(wanted.manifest(None, None), context)
+        for id, wanted in old.items()
+        if id.type in BY_KIND
+    }
+    batches = Assessor(head.wanted, before, context, True, frozenset()).commit(steps)
+    return Plan(
+        changes=tuple(step.change() for step in steps if step.writes),
+        indirect=tuple(step.change() for step in steps if not step.writes),
+        impact=combined(batch.impact for batch in batches if batch.impact),
+        holds=tuple(batch.hold for batch in batches if batch.hold),
+    )
+
+
+def as_stored(body: Json, context: Context) -> Json:
+    """One of the providers' kinds with the defaults that the API server would fill in."""
+    from gitopsd.providers.schema import with_defaults
+
+    return with_defaults(body, pipeline.operator_version(body, context))
+
+
+def _step(old: Wanted | None, new: Wanted, head: Goal, context: Context) -> Step | None:
+    if old and old.digest == new.digest:
+        return None
+    manifest = new.manifest(None, None)
+    found = differences(old.manifest(None, None), manifest, new.ignored) if old else []
+    if old and not found:
+        return None
+    action: Action = "update" if old else "create"
+    if any(d.path[0] == "spec" for d in found) and pipeline.replaces_freely(new.desired):
+        action = "replace"
+    indirect = new.desired.writer and new.desired.overlay == (old.desired.overlay if old else None)
+    return Step(
+        action,
+        new.id,
+        Entry(new.api_version, head.revision, new.digest),
+        via="none" if indirect else "apply",
+        wanted=new,
+        after=as_stored(manifest, context) if new.id.type in BY_KIND else None,
+        fields=field_changes(new.id, found),
+    )

@@ -1,0 +1,96 @@
+"""Desired objects as one cluster takes them: namespaces settled, digests made, marks added."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gitopsd.model.desired import Desired
+from gitopsd.model.findings import Finding
+from gitopsd.model.objects import CRD, Kind, ObjectId, annotations_of, digest, labels_of
+from gitopsd.model.paths import FieldPath, dig, with_value
+from gitopsd.model.record import Json
+from gitopsd.planning.inventory import Revision
+from gitopsd.planning.ownership import Owner, is_from_helm
+from gitopsd.providers.kubernetes.scope import is_cluster_scoped
+from gitopsd.providers.pipeline import Expanded, duplicate
+
+Seal = Callable[[ObjectId, str], str]
+"""Keys the digest of a Secret, so that what is stored cannot be used to guess its values."""
+
+
+class Wanted(NamedTuple):
+    id: ObjectId
+    desired: Desired
+    digest: str
+    ignored: tuple[FieldPath, ...]
+
+    @property
+    def api_version(self) -> str:
+        return str(self.desired.body["apiVersion"])
+
+    def manifest(self, owner: Owner | None, live: Json | None) -> Json:
+        body = self.desired.body
+        metadata = {key: value for key, value in body["metadata"].items() if key != "namespace"}
+        if self.id.namespace:
+            metadata["namespace"] = self.id.namespace
+        if owner:
+            metadata["labels"] = labels_of(body) | owner.labels
+        if live and is_from_helm(live):
+            metadata["annotations"] = annotations_of(body) | {"helm.sh/resource-policy": "keep"}
+        body = body | {"metadata": metadata}
+        for path in self.ignored if live else ():
+            # Git's value only starts the object off; from then on the live one is applied.
+            if dig(body, *path) is not None or (
+                any(isinstance(step, int) for step in path) and dig(body, *path[:-1]) is not None
+            ):
+                body = with_value(body, path, dig(live, *path))
+        return body
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What one commit wants of one cluster."""
+
+    revision: Revision
+    expanded: Expanded
+    wanted: Mapping[ObjectId, Wanted]
+    findings: Sequence[Finding]
+
+
+def resolve(
+    expanded: Expanded,
+    revision: Revision,
+    is_namespaced: Callable[[Kind], bool | None],
+    seal: Seal,
+    earlier: Goal | None = None,
+) -> Goal:
+    """`is_namespaced` is the cluster's word, and None for a kind that it does not serve."""
+    settings = expanded.intent.settings
+    declared = {
+        defined_kind(crd.body): dig(crd.body, "spec", "scope") != "Cluster"
+        for crd in expanded.objects.of_kind(CRD)
+    }
+    scopes: dict[tuple[str, str], bool] = {}
+    for kind in expanded.objects.kinds():
+        served = is_namespaced(kind)
+        scopes[kind] = declared.get(kind, not is_cluster_scoped(kind)) if served is None else served
+    reusable = earlier is not None and earlier.expanded.intent.settings.ignore == settings.ignore
+    known = earlier.wanted if earlier and reusable else {}
+    wanted: dict[ObjectId, Wanted] = {}
+    findings = []
+    for desired in expanded.objects:
+        id = desired.id
+        if scopes[id[:2]] != bool(id.namespace):
+            id = id._replace(namespace="" if id.namespace else "default")
+        item = known.get(id)
+        if item is None or item.desired is not desired:
+            ignored = settings.ignored_paths(id)
+            summed = digest((desired.body, desired.overlay, desired.writer, ignored))
+            item = Wanted(id, desired, seal(id, summed), ignored)
+        if (first := wanted.setdefault(id, item)) is not item:
+            findings.append(duplicate(first.desired, desired))
+    return Goal(revision, expanded, wanted, findings)
+
+
+def defined_kind(crd: Json) -> Kind:
+    return Kind(str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind")))

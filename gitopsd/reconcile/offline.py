@@ -1,0 +1,120 @@
+"""`render`, `validate` and `plan --base`: everything that needs no cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gitopsd.intent.loader import Loader
+from gitopsd.model.findings import Failure, Finding, errors, failure
+from gitopsd.model.objects import CRD, SECRET, ObjectId
+from gitopsd.model.plan import Plan
+from gitopsd.model.record import Json
+from gitopsd.model.snapshot import Snapshot
+from gitopsd.planning.inventory import Revision
+from gitopsd.planning.offline import compare
+from gitopsd.planning.wanted import Goal, resolve
+from gitopsd.providers import pipeline
+from gitopsd.providers.context import Context
+from gitopsd.source.folder import open_folder
+
+
+@dataclass(frozen=True)
+class Rendering:
+    objects: list[Json]
+    findings: Sequence[Finding]
+
+
+def render(folder: Path, *, operands: bool = False) -> Rendering:
+    expanded = pipeline.expand(Loader().load(*open_folder(folder)))
+    if errors(expanded.findings):
+        raise Failure(*expanded.findings)
+    if operands:
+        made = pipeline.operands(expanded.objects, Context(expanded.intent.settings.facts))
+        # The operator makes the DaemonSets before the one that it fails at; `validate` refuses.
+        findings = [*expanded.findings, *(finding.as_warning() for finding in made.findings)]
+        return Rendering([desired.body for desired in made.objects], findings)
+    bodies = (d.overlay if d.writer else d.body for d in expanded.objects)
+    return Rendering([_masked(body) for body in bodies if body], expanded.findings)
+
+
+def validate(folder: Path, crds: Path | None = None) -> list[Finding]:
+    loader, given = Loader(), _read_crds(crds)
+    snapshot, root = open_folder(folder)
+    goals = (goal_of(loader, snapshot, cluster) for cluster in loader.clusters(snapshot, root))
+    # A mistake in a shared base is found once for each cluster.
+    return list(dict.fromkeys(finding for goal in goals for finding in _check(goal, given)))
+
+
+def plan_against(folder: Path, base: str, crds: Path | None = None) -> list[Plan]:
+    loader, given = Loader(), _read_crds(crds)
+    head, head_root = open_folder(folder)
+    old, old_root = _open_base(folder, base)
+    clusters = loader.clusters(head, head_root)
+    plans = []
+    for cluster in clusters:
+        goal = goal_of(loader, head, cluster)
+        twin = "/".join(filter(None, (old_root, cluster.removeprefix(head_root).strip("/"))))
+        earlier = goal_of(loader, old, twin) if old.entries(twin) is not None else None
+        plan = _plan(earlier, goal, given, base).model_copy(
+            update={"cluster": goal.expanded.intent.name or cluster or folder.resolve().name}
+        )
+        if len(clusters) == 1 or plan.changes or plan.indirect or errors(plan.findings):
+            plans.append(plan)
+    return plans
+
+
+def goal_of(loader: Loader, snapshot: Snapshot, folder: str) -> Goal:
+    expanded = pipeline.expand(loader.load(snapshot, folder))
+    return resolve(expanded, Revision("", folder), lambda kind: None, lambda id, digest: digest)
+
+
+def _context(goal: Goal) -> Context:
+    return Context(goal.expanded.intent.settings.facts)
+
+
+def _check(goal: Goal, crds: Sequence[Json]) -> list[Finding]:
+    return [*pipeline.check(goal.expanded, _context(goal), crds), *goal.findings]
+
+
+def _plan(base: Goal | None, head: Goal, crds: Sequence[Json], name: str) -> Plan:
+    findings = _check(head, crds)
+    if errors(head.expanded.findings):
+        return Plan(findings=tuple(findings))
+    if base and any(f.code != "intent/empty" for f in errors(base.expanded.findings)):
+        findings.append(
+            Finding(
+                severity="warning",
+                code="plan/broken-base",
+                message=f"{name} has errors of its own, so what it could not expand shows as new: "
+                f"{errors(base.expanded.findings)[0]}",
+                hint="Plan against the last commit that synced, or against the cluster.",
+            )
+        )
+    return compare(base, head, _context(head)).model_copy(update={"findings": tuple(findings)})
+
+
+def _open_base(folder: Path, base: str) -> tuple[Snapshot, str]:
+    from gitopsd.source.git import open_revision
+
+    if not Path(base).is_dir():
+        return open_revision(folder, base)
+    return open_folder(Path(base))
+
+
+def _read_crds(folder: Path | None) -> list[Json]:
+    if folder is None:
+        return []
+    intent = Loader().load(*open_folder(folder))
+    if errors(intent.findings):
+        raise Failure(*errors(intent.findings))
+    crds = [document.body for document in intent.documents if document.id.type == CRD]
+    if not crds:
+        hint = "Fill it with `kubectl get crds -o yaml`."
+        raise failure("schema/no-crds", f"{folder} holds no CustomResourceDefinition", hint)
+    return crds
+
+
+def _masked(body: Json) -> Json:
+    if ObjectId.of(body).type != SECRET:
+        return body
+    return body | {"data": dict.fromkeys(body["data"], "(hidden)")} if "data" in body else body
