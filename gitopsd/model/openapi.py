@@ -42,7 +42,10 @@ class Since:
 
 @dataclass(frozen=True, eq=False)
 class Keywords:
-    """What an annotation cannot say, in the words of OpenAPI."""
+    """What an annotation cannot say, in the words of OpenAPI.
+
+    Marks a field or, as its class variable `keywords`, a whole model.
+    """
 
     values: Json
     since: Release = ()
@@ -66,7 +69,8 @@ def schema_of(model: type[BaseModel], release: Release | None = None) -> Json:
             properties[key]["default"] = default
         if field.is_required() or any(mark is AlwaysStored for mark in field.metadata):
             required.append(key)
-    schema = {"type": "object", "properties": properties}
+    own = [model.keywords] if hasattr(model, "keywords") else []
+    schema = _marked({"type": "object", "properties": properties}, own, release)
     return {**schema, "required": sorted(required)} if required else schema
 
 

@@ -8,11 +8,11 @@ from gitopsd.model.openapi import FREE_FORM
 from gitopsd.model.record import Json
 
 _ANY: Json = {FREE_FORM: True}
-_TEXT: Json = {"type": "string"}
-_BOOLEAN: Json = {"type": "boolean"}
+TEXT: Json = {"type": "string"}
+BOOLEAN: Json = {"type": "boolean"}
 
 
-def _some(**fields: Json) -> Json:
+def some(**fields: Json) -> Json:
     return {"type": "object", "properties": fields, FREE_FORM: True}
 
 
@@ -20,58 +20,58 @@ def _only(**fields: Json) -> Json:
     return {"type": "object", "properties": fields}
 
 
-def _list(item: Json) -> Json:
+def list_of(item: Json) -> Json:
     return {"type": "array", "items": item}
 
 
-def _map(value: Json) -> Json:
+def map_of(value: Json) -> Json:
     return {"type": "object", "additionalProperties": value}
 
 
-_TEXTS = _map(_TEXT)
-_BYTES = _map({"type": "string", "format": "byte"})
+_TEXTS = map_of(TEXT)
+_BYTES = map_of({"type": "string", "format": "byte"})
 _ENVELOPE = dict.fromkeys(("apiVersion", "kind", "metadata"), _ANY)
-_CONTAINERS = _list(
-    _some(
-        name=_TEXT,
-        image=_TEXT,
-        command=_list(_TEXT),
-        args=_list(_TEXT),
-        env=_list(_some(name=_TEXT, value=_TEXT)),
+_CONTAINERS = list_of(
+    some(
+        name=TEXT,
+        image=TEXT,
+        command=list_of(TEXT),
+        args=list_of(TEXT),
+        env=list_of(some(name=TEXT, value=TEXT)),
     )
 )
-_POD_SPEC = _some(
+_POD_SPEC = some(
     containers=_CONTAINERS,
     initContainers=_CONTAINERS,
     nodeSelector=_TEXTS,
-    tolerations=_list(_some(value=_TEXT)),
+    tolerations=list_of(some(value=TEXT)),
 )
-_MARKS = _some(labels=_TEXTS, annotations=_TEXTS)
-_TEMPLATE = _some(metadata=_MARKS, spec=_POD_SPEC)
-_WORKLOAD = _some(spec=_some(selector=_some(matchLabels=_TEXTS), template=_TEMPLATE))
+_MARKS = some(labels=_TEXTS, annotations=_TEXTS)
+_TEMPLATE = some(metadata=_MARKS, spec=_POD_SPEC)
+_WORKLOAD = some(spec=some(selector=some(matchLabels=_TEXTS), template=_TEMPLATE))
 
 METADATA = _only(
-    name=_TEXT,
-    generateName=_TEXT,
-    namespace=_TEXT,
+    name=TEXT,
+    generateName=TEXT,
+    namespace=TEXT,
     labels=_TEXTS,
     annotations=_TEXTS,
-    finalizers=_list(_TEXT),
-    ownerReferences=_list(_some()),
+    finalizers=list_of(TEXT),
+    ownerReferences=list_of(some()),
 )
 
 SHAPES: dict[Kind, Json] = {
-    CONFIG_MAP: _only(**_ENVELOPE, data=_TEXTS, binaryData=_BYTES, immutable=_BOOLEAN),
-    SECRET: _only(**_ENVELOPE, type=_TEXT, data=_BYTES, stringData=_TEXTS, immutable=_BOOLEAN),
-    POD: _some(spec=_POD_SPEC),
-    Kind("", "Service"): _some(spec=_some(selector=_TEXTS)),
-    Kind("", "PodTemplate"): _some(template=_TEMPLATE),
-    Kind("", "ReplicationController"): _some(spec=_some(selector=_TEXTS, template=_TEMPLATE)),
+    CONFIG_MAP: _only(**_ENVELOPE, data=_TEXTS, binaryData=_BYTES, immutable=BOOLEAN),
+    SECRET: _only(**_ENVELOPE, type=TEXT, data=_BYTES, stringData=_TEXTS, immutable=BOOLEAN),
+    POD: some(spec=_POD_SPEC),
+    Kind("", "Service"): some(spec=some(selector=_TEXTS)),
+    Kind("", "PodTemplate"): some(template=_TEMPLATE),
+    Kind("", "ReplicationController"): some(spec=some(selector=_TEXTS, template=_TEMPLATE)),
     DEPLOYMENT: _WORKLOAD,
     DAEMON_SET: _WORKLOAD,
     Kind("apps", "ReplicaSet"): _WORKLOAD,
     Kind("apps", "StatefulSet"): _WORKLOAD,
     Kind("batch", "Job"): _WORKLOAD,
-    Kind("batch", "CronJob"): _some(spec=_some(jobTemplate=_WORKLOAD)),
-    Kind("storage.k8s.io", "StorageClass"): _some(parameters=_TEXTS),
+    Kind("batch", "CronJob"): some(spec=some(jobTemplate=_WORKLOAD)),
+    Kind("storage.k8s.io", "StorageClass"): some(parameters=_TEXTS),
 }
