@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 # Not taken from the model, which would load pydantic for `--help`.
 DEFAULT_NAMESPACE = "gitopsd"
+LONGEST_REASON = 1000
+DEFAULT_TIMEOUT = "10m"
 
 
 def complete_sync(ctx: typer.Context) -> list[str]:
@@ -42,6 +45,18 @@ def duration_option(flag: str, help: str) -> object:
     return typer.Option(flag, metavar="DURATION", callback=check_duration, help=help)
 
 
+def seconds(duration: str) -> float:
+    from gitopsd.model.clock import parse_duration
+
+    return parse_duration(duration).total_seconds()
+
+
+def check_reason(text: str | None) -> str | None:
+    if text is not None and not 0 < len(text.strip()) <= LONGEST_REASON:
+        raise typer.BadParameter(f"say why, in 1 to {LONGEST_REASON:,} characters")
+    return text and text.strip()
+
+
 OUTPUT = typer.Option("--output", "-o", help="The format of the result.")
 Output = Annotated[Literal["text", "json"], OUTPUT]
 ReviewOutput = Annotated[Literal["text", "json", "markdown"], OUTPUT]
@@ -57,6 +72,28 @@ Namespace = Annotated[
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Everything = Annotated[bool, typer.Option("--all", help="List everything and shorten nothing.")]
+REASON = typer.Option(
+    "--reason", metavar="TEXT", callback=check_reason, help="Why. Status and history show it."
+)
+Reason = Annotated[str, REASON]
+OptionalReason = Annotated[str | None, REASON]
+Timeout = Annotated[str, duration_option("--timeout", "How long to wait for the outcome.")]
+Folder = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A cluster's folder.", show_default=False)
+]
+Crds = Annotated[
+    Path | None,
+    typer.Option("--crds", metavar="DIR", help="Check against the CRDs in this folder, offline."),
+]
+SyncOption = Annotated[
+    str | None,
+    typer.Option(
+        "--sync",
+        metavar="NAME",
+        help="The Sync, where there are several.",
+        autocompletion=complete_sync,
+    ),
+]
 SyncName = Annotated[
     str | None,
     typer.Argument(
@@ -66,6 +103,13 @@ SyncName = Annotated[
         show_default=False,
     ),
 ]
+
+
+def split_name(arguments: list[str], last: str) -> tuple[str | None, str]:
+    """For `[NAME] LAST`, which Typer cannot declare: the optional argument comes first."""
+    if len(arguments) > 2:
+        raise typer.BadParameter(f"give {last}, after the Sync's name or alone")
+    return (arguments[0] if len(arguments) == 2 else None), arguments[-1]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import combined
+from gitopsd.model.objects import ObjectRef
 from gitopsd.model.plan import Drift, Hold, Plan
 from gitopsd.model.record import Json, Record
 from gitopsd.model.resources import Operation
@@ -13,8 +14,8 @@ from gitopsd.model.views import DriftReport, SyncView
 from gitopsd.report import advice, escape
 
 
-def dumps(document: Json) -> str:
-    return escape.in_quotes(json.dumps(document, indent=2, ensure_ascii=False))
+def dumps(document: Json, indent: int | None = 2) -> str:
+    return escape.in_quotes(json.dumps(document, indent=indent, ensure_ascii=False))
 
 
 def findings(found: Iterable[Finding]) -> Json:
@@ -24,6 +25,14 @@ def findings(found: Iterable[Finding]) -> Json:
 
 def objects(bodies: Iterable[Json]) -> Json:
     return {"apiVersion": "v1", "kind": "List", "items": list(bodies)}
+
+
+def installed(written: Iterable[tuple[ObjectRef, str]]) -> Json:
+    return {"objects": [{"object": made.to_json(), "outcome": how} for made, how in written]}
+
+
+def adopted(files: Iterable[str], skipped: Iterable[Finding]) -> Json:
+    return {"edits": [{"file": file} for file in files], **findings(skipped)}
 
 
 def plan(one: Plan) -> Json:

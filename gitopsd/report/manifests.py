@@ -37,5 +37,10 @@ def stream(documents: Iterable[Any]) -> str:
     return "".join(f"---\n{dump(document)}" for document in documents)
 
 
-def comment(text: str) -> str:
-    return "".join(f"# {line}".rstrip() + "\n" for line in escape.lines(text))
+def steps(texts: Iterable[str]) -> str:
+    """A numbered list, as comments."""
+    return "".join(
+        f"# {'' if index else f'{number}.':3}{line}".rstrip() + "\n"
+        for number, text in enumerate(texts, 1)
+        for index, line in enumerate(escape.lines(text))
+    )

@@ -98,6 +98,10 @@ def episode(drift: Drift) -> str:
     return ", ".join(parts)
 
 
+def no_drift(recorded: bool, filtered: bool) -> str:
+    return "No drift matches" if filtered else "No drift recorded" if recorded else "No drift"
+
+
 def drift_tally(drifts: Sequence[Drift], history: bool) -> str:
     states = Counter(drift.state for drift in drifts)
     by_state = ", ".join(f"{number:,} {state}" for state, number in states.items())
@@ -166,9 +170,14 @@ def differs(plan: Plan) -> bool:
     return bool(plan.changes or plan.indirect or plan.holds or plan.waits)
 
 
+def all_findings(plans: Sequence[Plan]) -> list[Finding]:
+    """One in a layer that clusters share is in the plan of each, and counts once."""
+    return list(dict.fromkeys(found for plan in plans for found in plan.findings))
+
+
 def headline(plans: Sequence[Plan]) -> tuple[str, str]:
     """A verdict of a word or two, and the sentence that backs it."""
-    findings = [found for plan in plans for found in plan.findings]
+    findings = all_findings(plans)
     if errors(findings):
         return "Blocked", f"{finding_tally(findings)}, so nothing of it would be applied."
     warnings = f" {finding_tally(findings)}." if findings else ""
@@ -180,12 +189,12 @@ def headline(plans: Sequence[Plan]) -> tuple[str, str]:
         impacts = [plan.impact for plan in disrupted]
         reasons = [reason for impact in impacts for reason in impact.reasons]
         what = damage(impacts) or _gist(reasons)
-        where = _where(disrupted, plans)
+        where = _where(disrupted)
         return "Disruptive", f"{what}{where}, once approved. {tally}.{warnings}"
     if held := [plan for plan in changed if plan.holds]:
         reasons = [reason for plan in held for hold in plan.holds for reason in hold.reasons]
-        return "Needs approval", f"{_gist(reasons)}{_where(held, plans)}. {tally}.{warnings}"
-    return "No GPU disruption", f"{tally}{_where(changed, plans)}.{warnings}"
+        return "Needs approval", f"{_gist(reasons)}{_where(held)}. {tally}.{warnings}"
+    return "No GPU disruption", f"{tally}{_where(changed)}.{warnings}"
 
 
 def _tally(plans: Sequence[Plan]) -> str:
@@ -203,8 +212,9 @@ def _gist(reasons: Sequence[str]) -> str:
     return listing([reason.rstrip(".") for reason in dict.fromkeys(reasons)], 1)
 
 
-def _where(some: Sequence[Plan], plans: Sequence[Plan]) -> str:
-    return f" in {listing([plan.cluster for plan in some], 3)}" if len(plans) > 1 else ""
+def _where(plans: Sequence[Plan]) -> str:
+    names = [plan.cluster for plan in plans if plan.cluster]
+    return f" in {listing(names, 3)}" if names else ""
 
 
 def by_weight(changes: Sequence[Change], held: Iterable[Change] = ()) -> list[Change]:

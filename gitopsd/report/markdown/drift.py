@@ -9,9 +9,9 @@ from gitopsd.report.markdown.blocks import code, diff_rows, document, prose, tab
 _HEADER = ("Field", "Wanted", "Live", "Changed by", "When", "Wanted by")
 
 
-def report(found: DriftReport, limits: Limits, history: bool) -> str:
+def report(found: DriftReport, limits: Limits, *, history: bool, filtered: bool) -> str:
     if not found.drifts:
-        return f"✅ **No drift** {'recorded ' if found.recorded else ''}in {code(found.sync)}."
+        return f"✅ **{words.no_drift(found.recorded, filtered)}** in {code(found.sync)}."
     icon = "⚠️" if any(drift.state == "open" for drift in found.drifts) else "✅"
     stale = found.recorded and not history
     # A review needs every episode; retention bounds their number.

@@ -45,7 +45,7 @@ def failure(found: Sequence[Finding]) -> str:
 
 def _headline(plans: Sequence[Plan]) -> str:
     verdict, detail = words.headline(plans)
-    if failed := errors(found for plan in plans for found in plan.findings):
+    if failed := errors(words.all_findings(plans)):
         tally = words.count(len(failed), "error")
         place = words.place(failed[0])
         at = f" at {code(place)}" if place else ""
@@ -61,7 +61,7 @@ def _overview(plans: Sequence[Plan]) -> str:
     shown, rest = words.first(gravest, 100)
     rows = []
     for plan in shown:
-        verdict, detail = words.headline([plan])
+        verdict, detail = words.headline([plan.model_copy(update={"cluster": ""})])
         name, detail = values.cut(plan.cluster, 100), values.cut(detail, 150)
         rows.append((code(name), f"{_ICONS.get(verdict, '✅')} {verdict}", prose(detail)))
     return document(table(("Cluster", "Verdict", "Why"), rows), f"And {rest:,} more." * bool(rest))

@@ -37,7 +37,7 @@ def report(
 ) -> Iterator[Line]:
     recorded = [line(_RECORDED, lead=mark("quiet"))] if found.recorded and not history else []
     if not found.drifts:
-        what = "No drift matches" if filtered else "No drift recorded" if history else "No drift"
+        what = words.no_drift(found.recorded, filtered)
         return sections(recorded, [marked("good", f"{what} in {sync.name}.")])
     unresolved = [drift for drift in found.drifts if drift.state == "open"]
     tally = words.sentence(words.drift_tally(found.drifts, history))

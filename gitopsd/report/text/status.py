@@ -30,7 +30,14 @@ from gitopsd.report.text.plan import hold_summaries
 _ROWS = 4
 
 
-def screen(view: SyncView, limits: Limits) -> Iterator[Line]:
+def status(views: Sequence[SyncView], namespace: str, limits: Limits) -> Iterator[Line]:
+    if not views:
+        hint = "`gitopsd init NAME --repo URL` makes one."
+        return iter([line(f"There is no Sync in the namespace {namespace}. {hint}")])
+    return _screen(views[0], limits) if len(views) == 1 else _overview(views)
+
+
+def _screen(view: SyncView, limits: Limits) -> Iterator[Line]:
     sync, status = view.sync, view.sync.status
     limit = limits.rows and _ROWS
     problems = advice.problems(sync)
@@ -39,31 +46,31 @@ def screen(view: SyncView, limits: Limits) -> Iterator[Line]:
         ("Sync", _source(sync)),
         ("Git", _position(view)),
         ("Errors", findings(problems, limit)),
-        ("Paused", pauses(sync, limit)),
+        ("Paused", _pauses(sync, limit)),
         ("Health", health.health(view, limit)),
         ("Held", _holds(view, limit)),
         ("Waiting", waits(status.waits, Limits(rows=limit))),
         ("Drift", _drifts(view, limit)),
         ("Warnings", findings(warnings) if limit is None else _codes([w.code for w in warnings])),
         ("As of", _freshness(view)),
-        ("Next", next_step(view)),
+        ("Next", _next_step(view)),
     )
     return fields(rows, 10)
 
 
-def overview(views: Sequence[SyncView]) -> Iterator[Line]:
+def _overview(views: Sequence[SyncView]) -> Iterator[Line]:
     header = ("NAME", "GIT", "COMMIT", "HEALTH", "HELD", "DRIFT", "FETCHED", "NEXT")
-    paused = [(view.sync.name, list(pauses(view.sync, _ROWS))) for view in views]
+    paused = [(view.sync.name, list(_pauses(view.sync, _ROWS))) for view in views]
     width = max((len(name) for name, lines in paused if lines), default=0) + 2
     return sections(table(map(_row, views), header), fields(paused, width))
 
 
-def next_step(view: SyncView) -> Iterator[Line]:
+def _next_step(view: SyncView) -> Iterator[Line]:
     if step := advice.advise(view):
         yield from command(step.command, step.purpose)
 
 
-def pauses(sync: Sync, limit: int | None) -> Iterator[Line]:
+def _pauses(sync: Sync, limit: int | None) -> Iterator[Line]:
     status = sync.status
     if suspension := advice.in_force(status.suspension):
         yield marked("warn", "suspended ", words.control(suspension))

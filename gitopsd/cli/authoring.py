@@ -1,0 +1,82 @@
+"""From the cluster back to intent: adopt and import."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from gitopsd.cli.options import (
+    DEFAULT_NAMESPACE,
+    OUTPUT,
+    Kubeconfig,
+    KubeContext,
+    Namespace,
+    Output,
+    split_name,
+)
+
+NameAndFolder = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="[NAME] DIR",
+        help="The Sync, if there are several, and its folder in your checkout.",
+        show_default=False,
+    ),
+]
+
+
+def adopt(
+    arguments: NameAndFolder,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    output: Output = "text",
+) -> None:
+    """Edit your checkout so that Git wants what was changed by hand.
+
+    It edits only the cluster's own layer, keeps comments and order, and commits nothing.
+    """
+    from gitopsd.cli.session import open_session
+    from gitopsd.reconcile import authoring
+    from gitopsd.report import json
+    from gitopsd.report.text import adoption
+
+    name, folder = split_name(arguments, "DIR")
+    with open_session(output, kubeconfig, context, namespace) as session:
+        sync = session.client.sync(name)
+        with session.working("Comparing"):
+            adopted = authoring.adopt(session.client, sync, Path(folder))
+    files = [edit.file for edit in adopted.edits]
+    session.console.result(
+        json.adopted(files, adopted.skipped), adoption.adopted(files, adopted.skipped)
+    )
+
+
+def import_(
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    output: Annotated[Literal["yaml", "json"], OUTPUT] = "yaml",
+) -> None:
+    """Print a running cluster's Cozystack and GPU set-up as intent.
+
+    It is the shortest intent whose plan changes no spec. What is left to do, such as taking it over
+    from Helm, comes first as comments.
+    """
+    from gitopsd.cli.session import open_session
+    from gitopsd.reconcile.authoring import import_cluster
+    from gitopsd.report import json, manifests
+    from gitopsd.report.text.layout import line
+
+    with (
+        open_session(output, kubeconfig, context, namespace) as session,
+        session.working("Reading the cluster"),
+    ):
+        imported = import_cluster(session.client.api)
+    if not imported.documents:
+        session.console.say([line("This cluster has no Cozystack or GPU set-up to import.")])
+    if output == "json":
+        session.console.json({**json.objects(imported.documents), "steps": list(imported.steps)})
+    else:
+        steps = manifests.steps(imported.steps)
+        session.console.print(steps + manifests.stream(imported.documents))

@@ -1,0 +1,161 @@
+"""The command `init`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from gitopsd.cli.options import (
+    DEFAULT_NAMESPACE,
+    Kubeconfig,
+    KubeContext,
+    Namespace,
+    Output,
+    complete_sync,
+    duration_option,
+)
+
+if TYPE_CHECKING:
+    from gitopsd.model.record import Json
+
+_LARGEST_FILE = 512 * 1024
+
+
+def _text(flag: str, metavar: str, help: str) -> object:
+    return typer.Option(flag, metavar=metavar, help=help)
+
+
+def _file(help: str, *flags: str) -> object:
+    return typer.Option(*flags, metavar="FILE", exists=True, dir_okay=False, help=help)
+
+
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="The Sync's name.", autocompletion=complete_sync)
+]
+Repo = Annotated[str | None, _text("--repo", "URL", "The repository: https, ssh or a local path.")]
+Ref = Annotated[str | None, _text("--ref", "REF", "A branch, tag or commit. Default: HEAD's.")]
+SourcePath = Annotated[
+    str | None, _text("--path", "DIR", "The cluster's folder. Default: the root.")
+]
+Policy = Annotated[
+    Literal["heal", "apply", "manual"] | None,
+    typer.Option(
+        "--policy",
+        help="heal (default) applies commits and undoes drift; apply only reports drift; manual "
+        "writes only on `sync`.",
+    ),
+]
+Interval = Annotated[str | None, duration_option("--interval", "How often to fetch. Default: 15s.")]
+SecretRef = Annotated[
+    str | None, _text("--secret-ref", "NAME", "An existing Secret with Git credentials.")
+]
+Username = Annotated[str | None, _text("--username", "NAME", "For https. Default: git.")]
+TokenFile = Annotated[
+    Path | None,
+    _file("A token or password, or the SSH key's passphrase.", "--token-file", "--password-file"),
+]
+CaFile = Annotated[Path | None, _file("The Git host's CA certificate.", "--ca-file")]
+KeyFile = Annotated[Path | None, _file("A private SSH key.", "--ssh-key-file")]
+KnownHostsFile = Annotated[Path | None, _file("The Git host's SSH keys.", "--known-hosts-file")]
+KubeconfigSecret = Annotated[
+    str | None,
+    _text("--kubeconfig-secret", "NAME", "Sync the cluster of this Secret's kubeconfig."),
+]
+ServiceAccount = Annotated[
+    str | None, _text("--service-account", "NAME", "Read and write as this ServiceAccount.")
+]
+
+
+def init(
+    name: Name,
+    repo: Repo = None,
+    ref: Ref = None,
+    path: SourcePath = None,
+    policy: Policy = None,
+    interval: Interval = None,
+    secret_ref: SecretRef = None,
+    username: Username = None,
+    token_file: TokenFile = None,
+    ca_file: CaFile = None,
+    ssh_key_file: KeyFile = None,
+    known_hosts_file: KnownHostsFile = None,
+    kubeconfig_secret: KubeconfigSecret = None,
+    service_account: ServiceAccount = None,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    output: Output = "text",
+) -> None:
+    """Create or update a Sync, and install the CRDs where they are missing.
+
+    A new Sync needs --repo. Of an existing one only what is given changes, and an empty value
+    ('') unsets it. Credentials from files become the Secret NAME-git.
+    """
+    from gitopsd.cli.session import open_session
+    from gitopsd.reconcile import install
+    from gitopsd.report import json
+    from gitopsd.report.text.installation import installed
+    from gitopsd.source.urls import check_url
+
+    secret = _secret(username, token_file, ca_file, ssh_key_file, known_hosts_file)
+    if secret and secret_ref is not None:
+        message = "name a Secret or give its files, not both"
+        raise typer.BadParameter(message, param_hint="--secret-ref")
+    source = {
+        **_patch(url=None if repo is None else check_url(repo), ref=ref, path=path),
+        **_reference("secretRef", secret_ref),
+    }
+    spec = {
+        **_patch(source=source or None, policy=policy, interval=interval),
+        **_patch(serviceAccountName=service_account),
+        **_reference("kubeconfigSecretRef", kubeconfig_secret),
+    }
+    with open_session(output, kubeconfig, context, namespace) as session:
+        with session.working("Installing"):
+            written = install.init(session.client.api, namespace, name, spec, secret)
+        sync = session.client.sync(name)
+    session.console.result(json.installed(written), installed(sync, written))
+
+
+def _patch(**given: Any) -> "Json":
+    """In a merge patch, what was not given is left out and what is empty becomes null."""
+    return {key: value or None for key, value in given.items() if value is not None}
+
+
+def _reference(key: str, name: str | None) -> "Json":
+    return _patch(**{key: name and {"name": name}})
+
+
+def _secret(
+    username: str | None, token: Path | None, ca: Path | None, key: Path | None, hosts: Path | None
+) -> dict[str, bytes]:
+    """Under the keys that Flux uses."""
+    if key and not hosts:
+        message = "it needs --known-hosts-file, such as the checked output of ssh-keyscan"
+        raise typer.BadParameter(message, param_hint="--ssh-key-file")
+    if username and not token:
+        raise typer.BadParameter("it needs --token-file", param_hint="--username")
+    files = {"ca.crt": ca, "identity": key, "known_hosts": hosts}
+    data = {name: f"{_read(file)}\n" for name, file in files.items() if file}
+    if token:
+        data["password"] = _read(token)
+    if token and not key:
+        data["username"] = username or "git"
+    return {name: value.encode() for name, value in data.items()}
+
+
+def _read(file: Path) -> str:
+    """Without the BOM, CRLFs and last line break that an editor adds."""
+    from gitopsd.model.findings import failure
+
+    try:
+        with file.open(encoding="utf-8-sig") as opened:
+            content = opened.read(_LARGEST_FILE + 1)
+    except UnicodeDecodeError:
+        problem = "is not UTF-8 text"
+    else:
+        if content.strip() and len(content) <= _LARGEST_FILE:
+            return content.strip()
+        problem = f"is over {_LARGEST_FILE // 1024} KiB" if content.strip() else "is empty"
+    hint = "Give a text file that holds the token, key or PEM certificate."
+    raise failure("cli/bad-file", f"{file} {problem}", hint)

@@ -1,0 +1,94 @@
+"""The `gitopsd` command. Its modules import the rest lazily, so that `--help` is quick."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from gitopsd import __version__
+from gitopsd.cli import authoring, controls, demo, drift, install, intent, plan, serve, status, sync
+from gitopsd.cli.exits import ERROR, INTERRUPTED
+
+_GROUPS: dict[str, dict[str, Callable[..., None]]] = {
+    "Write and review": {
+        "validate": intent.validate,
+        "render": intent.render,
+        "plan": plan.plan,
+        "import": authoring.import_,
+        "adopt": authoring.adopt,
+        "schema": intent.schema,
+    },
+    "Set up": {"init": install.init, "run": serve.run, "demo": demo.demo},
+    "Look": {
+        "status": status.status,
+        "drift": drift.drift,
+        "history": status.history,
+        "ui": serve.ui,
+    },
+    "Act": {
+        "sync": sync.sync,
+        "approve": sync.approve,
+        "suspend": controls.suspend,
+        "resume": controls.resume,
+        "rollback": controls.rollback,
+        "ack": controls.ack,
+    },
+}
+
+
+class _GroupedHelp(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(8), self.commands[name].get_short_help_str(80)) for name in names]
+                )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"gitopsd {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", is_eager=True, callback=_print_version, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Keep a GPU cluster as Git wants it, and know what a change will do to the GPUs first."""
+
+
+app = typer.Typer(
+    cls=_GroupedHelp,
+    callback=_root,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit 0: done, or nothing differs. 1: changes, drift or holds were found. 2: error.",
+)
+for _commands in _GROUPS.values():
+    for _name, _function in _commands.items():
+        app.command(_name)(_function)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and gives its exit code. Never raises."""
+    command = typer.main.get_command(app)
+    try:
+        return command.main(arguments or ["--help"], "gitopsd", standalone_mode=False) or 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception as error:
+        from gitopsd.cli.failures import report
+
+        report(error, arguments)
+        return ERROR
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

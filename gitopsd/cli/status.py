@@ -1,0 +1,78 @@
+"""The commands that read a Sync's records: status and history."""
+
+from typing import Annotated
+
+import typer
+
+from gitopsd.cli.options import (
+    DEFAULT_NAMESPACE,
+    Everything,
+    Kubeconfig,
+    KubeContext,
+    Namespace,
+    Output,
+    SyncName,
+)
+
+Watch = Annotated[bool, typer.Option("--watch", "-w", help="Follow it until Ctrl-C.")]
+Limit = Annotated[
+    int | None,
+    typer.Option("--limit", min=1, metavar="N", help="Only the newest N. Default as text: 20."),
+]
+WithChanges = Annotated[bool, typer.Option("--changes", help="Show what each one changed.")]
+
+_SCREENFUL = 20
+
+
+def status(
+    name: SyncName = None,
+    watch: Watch = False,
+    everything: Everything = False,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    output: Output = "text",
+) -> None:
+    """Show where a Sync stands, and which command comes next.
+
+    Is it at Git's tip, is it healthy, what is held, drifted or paused, and how fresh is all that?
+    Without NAME, several Syncs are shown as a table.
+    """
+    from gitopsd.cli.session import open_session
+    from gitopsd.cli.watch import follow
+    from gitopsd.report import json
+    from gitopsd.report.limits import limits
+    from gitopsd.report.text.status import status as text
+
+    with open_session(output, kubeconfig, context, namespace) as session:
+        with session.working("Reading"):
+            views = session.client.views(name)
+        if watch:
+            follow(session, name, views, lambda now: text(now, namespace, limits(everything)))
+        else:
+            session.console.result(json.status(views), text(views, namespace, limits(everything)))
+
+
+def history(
+    name: SyncName = None,
+    limit: Limit = None,
+    with_changes: WithChanges = False,
+    everything: Everything = False,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    output: Output = "text",
+) -> None:
+    """List what was done, by whom and why, newest first."""
+    from gitopsd.cli.session import open_session
+    from gitopsd.report import json
+    from gitopsd.report.limits import limits
+    from gitopsd.report.text import operations
+
+    with open_session(output, kubeconfig, context, namespace) as session:
+        recorded = session.client.history(session.client.sync(name))
+    unlimited = everything or output == "json"
+    shown = recorded[: limit or (None if unlimited else _SCREENFUL)]
+    left_out = 0 if limit else len(recorded) - len(shown)
+    lines = operations.history(shown, limits(everything), left_out, with_changes)
+    session.console.result(json.history(shown), lines)
