@@ -1,20 +1,82 @@
 """The AMD GPU operator and its DeviceConfig."""
 
+from collections.abc import Iterable, Mapping
+
 from pydantic import BaseModel
 
-from gitopsd.model.desired import Expansion
+from gitopsd.model.desired import Desired, DesiredSet, Expansion, Mount
 from gitopsd.model.documents import Document
-from gitopsd.model.objects import Kind
+from gitopsd.model.findings import Finding
+from gitopsd.model.health import Health
+from gitopsd.model.impact import Impact
+from gitopsd.model.objects import ObjectId
+from gitopsd.model.record import Json
+from gitopsd.providers.amd import running
+from gitopsd.providers.amd.checks import check_config
+from gitopsd.providers.amd.config import DeviceConfig
+from gitopsd.providers.amd.coverage import check_coverage
 from gitopsd.providers.amd.definition import AmdGPUSpec, expand
-from gitopsd.providers.base import Provider
+from gitopsd.providers.amd.health import health_of
+from gitopsd.providers.amd.impact import impacts_of
+from gitopsd.providers.amd.importing import import_definitions
+from gitopsd.providers.amd.operands import daemon_set
+from gitopsd.providers.amd.references import check_references, named
+from gitopsd.providers.amd.releases import DEVICE_CONFIG
+from gitopsd.providers.base import Imported, Provider, State
+from gitopsd.providers.context import Context
 
 
 class AmdProvider(Provider):
     definitions = frozenset({"AmdGPU"})
-    kinds = frozenset({Kind("amd.com", "DeviceConfig")})
+    kinds = frozenset({DEVICE_CONFIG})
 
     def definition_model(self, kind: str) -> type[BaseModel]:
         return AmdGPUSpec
 
     def expand(self, definition: Document) -> Expansion:
         return expand(definition)
+
+    def check(self, objects: DesiredSet, context: Context) -> Iterable[Finding]:
+        configs = _configs(objects, context)
+        for desired, config in configs.items():
+            yield from check_config(desired, config)
+            yield from check_references(desired, config, objects, context)
+        if configs:
+            yield from check_coverage(configs, objects, context)
+
+    def operator_version(self, body: Json, context: Context) -> str | None:
+        return running.operator_version(body, context)
+
+    def waits(self, objects: DesiredSet, context: Context) -> Mapping[ObjectId, str]:
+        return running.waits(objects, context)
+
+    def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
+        return impacts_of(before, after, context)
+
+    def references(self, body: Json) -> Iterable[ObjectId]:
+        return sorted({one.id for one in named(DeviceConfig(body, None)) if one.id.name})
+
+    def health(self, live: Json, context: Context) -> Health:
+        version = running.running_version(context) or running.labelled_version(live)
+        return health_of(DeviceConfig(live, version))
+
+    def operands(self, objects: DesiredSet, context: Context) -> Expansion:
+        openshift = bool(context.facts.openshift)
+        return Expansion(
+            [
+                Desired(
+                    daemon_set(config, operand, openshift),
+                    desired.document,
+                    [Mount((), desired.source_path(("spec", operand.section)))],
+                )
+                for desired, config in _configs(objects, context).items()
+                for operand in config.operands
+            ]
+        )
+
+    def definitions_for(self, context: Context) -> Imported:
+        return import_definitions(context)
+
+
+def _configs(objects: DesiredSet, context: Context) -> dict[Desired, DeviceConfig]:
+    return {one: running.read(one.body, context) for one in objects.of_kind(DEVICE_CONFIG)}

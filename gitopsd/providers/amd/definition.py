@@ -1,6 +1,5 @@
 """AmdGPU: one DeviceConfig, or one for each pool."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,10 +12,10 @@ from gitopsd.model.objects import ADOPT_ANNOTATION, PRUNE_ANNOTATION, VERSION_LA
 from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json, Strict
 from gitopsd.model.validation import validate
+from gitopsd.providers.amd.labels import is_dns_name
 
 DEFAULT_NAMESPACE = "kube-amd-gpu"
-PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
 
 
 class Pool(Strict):
@@ -41,7 +40,7 @@ def expand(definition: Document) -> Expansion:
         return Expansion(findings=findings)
     if faults := list(_name_faults(definition, spec)):
         return Expansion(findings=[*findings, *faults])
-    pools = [("spec", "pools", index) for index in range(len(spec.pools))]
+    pools: list[FieldPath] = [("spec", "pools", index) for index in range(len(spec.pools))]
     objects = [_device_config(definition, spec, pool) for pool in pools or [()]]
     return Expansion(objects, findings)
 
@@ -53,7 +52,7 @@ def _name_faults(definition: Document, spec: AmdGPUSpec) -> Iterator[Finding]:
         if pool.name in seen:
             message = f'two pools are called "{pool.name}"'
             yield definition.finding("amd/pool-name", path, message, "Rename one, or merge them.")
-        elif len(pool.name) > 253 or not _NAME.fullmatch(pool.name):
+        elif not is_dns_name(pool.name):
             message = f'"{pool.name}" cannot be the name of a DeviceConfig'
             hint = "Use lower-case letters, digits and dashes."
             yield definition.finding("amd/pool-name", path, message, hint)
@@ -77,9 +76,9 @@ def _device_config(definition: Document, spec: AmdGPUSpec, pool: FieldPath) -> D
         Mount(("metadata", "name"), name),
         Mount(("metadata", "namespace"), ("metadata", "namespace")),
         Mount(("metadata", "labels", VERSION_LABEL), ("spec", "operatorVersion")),
-        *(Mount(path, path) for path in (("metadata", "annotations", key) for key in PASSED_ON)),
+        *(Mount(path, path) for path in (("metadata", "annotations", key) for key in _PASSED_ON)),
     ]
-    annotations = {key: dig(definition.body, "metadata", "annotations", key) for key in PASSED_ON}
+    annotations = {key: dig(definition.body, "metadata", "annotations", key) for key in _PASSED_ON}
     metadata = {
         "name": dig(definition.body, *name),
         "namespace": definition.id.namespace or DEFAULT_NAMESPACE,

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 DRIVER = "gpu.nvidia.com"
-OTHER_NVIDIA_DRIVERS = ("compute-domain.nvidia.com",)
 API_VERSION = "resource.nvidia.com/v1beta1"
 
 

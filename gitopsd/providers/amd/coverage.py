@@ -1,0 +1,157 @@
+"""Whether each GPU node belongs to exactly one DeviceConfig that can serve it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
+
+from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.findings import Finding, Severity
+from gitopsd.model.fleet import Node
+from gitopsd.model.live import Query
+from gitopsd.model.objects import (
+    PRUNE_ANNOTATION,
+    SYNC_LABEL,
+    Kind,
+    ObjectId,
+    annotations_of,
+    labels_of,
+)
+from gitopsd.model.record import Json
+from gitopsd.providers.amd.config import DeviceConfig
+from gitopsd.providers.amd.labels import Selector, can_meet, covers, shown
+from gitopsd.providers.amd.releases import DEVICE_CONFIG, GPU_NODE_LABELS, RESOURCE_DOMAIN
+from gitopsd.providers.context import Context
+
+Configs = Mapping[Desired, DeviceConfig]
+
+_SELECTOR = ("spec", "selector")
+_NVIDIA_POLICY = Kind("nvidia.com", "ClusterPolicy")
+_NVIDIA_LABELS = ("nvidia.com/", "feature.node.kubernetes.io/pci-10de")
+
+
+class Claimant(NamedTuple):
+    id: ObjectId
+    selector: Selector
+    sync: str = ""
+    """The Sync that prunes it once it leaves Git."""
+
+    def __str__(self) -> str:
+        return f"{self.id.namespace}/{self.id.name} {shown(self.selector)}"
+
+
+def _claimant(body: Json) -> Claimant | None:
+    if body["metadata"].get("deletionTimestamp"):
+        return None
+    kept = annotations_of(body).get(PRUNE_ANNOTATION) == "false"
+    sync = "" if kept else labels_of(body).get(SYNC_LABEL, "")
+    return Claimant(ObjectId.of(body), DeviceConfig(body, None).selector, sync)
+
+
+CLAIMANTS = Query(DEVICE_CONFIG, _claimant)
+
+
+def check_coverage(configs: Configs, objects: DesiredSet, context: Context) -> Iterator[Finding]:
+    wanted = {desired: Claimant(desired.id, config.selector) for desired, config in configs.items()}
+    for earlier, later in combinations(sorted(wanted, key=lambda desired: desired.id), 2):
+        if can_meet(wanted[earlier].selector, wanted[later].selector):
+            place = earlier.locate(_SELECTOR)
+            hint = f"Select by one label with a different value in each. The other is at {place}."
+            yield from _overlap(later, wanted[later], wanted[earlier], context.nodes, hint)
+    live = context.select(CLAIMANTS)
+    outside = sorted((other for other in live if not objects.get(other.id)), key=str)
+    own_syncs = {other.sync for other in live if other.sync and objects.get(other.id)}
+    for (desired, one), other in product(wanted.items(), outside):
+        leaving = bool(other.sync) and (not own_syncs or other.sync in own_syncs)
+        yield from _live_overlap(desired, one, other, context.nodes, leaving)
+    for desired, config in configs.items():
+        yield from _selection(desired, config, context.nodes)
+    staying = [*wanted.values(), *(other for other in outside if other.sync not in own_syncs)]
+    yield from _unselected(min(configs, key=lambda desired: desired.id), staying, objects, context)
+
+
+def _live_overlap(
+    desired: Desired, one: Claimant, other: Claimant, nodes: Sequence[Node], leaving: bool
+) -> Iterator[Finding]:
+    """A rename overlaps with the object that it replaces; the plan holds that instead."""
+    name = other.id.name
+    hint = (
+        f'"{name}" is in the cluster but not here. Take it over under its own name '
+        "(`gitopsd import` prints it): deleting it unloads the driver on its nodes."
+    )
+    if leaving:
+        hint = f'"{name}" keeps these nodes until it is deleted, which unloads their driver.'
+    for finding in _overlap(desired, one, other, nodes, hint):
+        yield finding.as_warning() if leaving else finding
+
+
+def _overlap(
+    desired: Desired, one: Claimant, other: Claimant, nodes: Sequence[Node], hint: str
+) -> Iterator[Finding]:
+    if not can_meet(one.selector, other.selector):
+        return
+    both = {**other.selector, **one.selector}
+    severity: Severity = "error"
+    if shared := [node for node in nodes if node.matches(both)]:
+        overlap = f"both select {_listed(shared)}"
+    elif covers(one.selector, other.selector) or covers(other.selector, one.selector):
+        overlap = f"both select every node labelled {shown(both)}" if both else "select every node"
+    elif not nodes:
+        overlap, severity = f"would both select a node labelled {shown(both)}", "warning"
+    else:
+        return
+    message = f"DeviceConfigs {other} and {one} {overlap}; the operator stops at the second"
+    yield desired.finding("amd/selector-overlap", _SELECTOR, message, hint, severity)
+
+
+def _selection(desired: Desired, config: DeviceConfig, nodes: Sequence[Node]) -> Iterator[Finding]:
+    selected = config.select(nodes)
+    if not config.selector:
+        message = f"DeviceConfig {config} has no selector, so it claims every node, GPU or not"
+        hint = f'Select GPU nodes, as with {GPU_NODE_LABELS[0]}: "true".'
+        yield desired.finding("amd/no-selector", _SELECTOR, message, hint, "warning")
+    elif nodes and not selected:
+        message = f"no node matches {shown(config.selector)}, so DeviceConfig {config} does nothing"
+        hint = "Label the nodes, or correct the selector."
+        yield desired.finding("amd/no-matching-nodes", _SELECTOR, message, hint, "warning")
+    systems = config.release.systems
+    foreign = [node for node in selected if node.os and node.os not in systems]
+    if foreign and config.loads_driver and config.is_known:
+        found = ", ".join(sorted({node.os for node in foreign}))
+        yield desired.finding(
+            "amd/unsupported-os",
+            ("spec", "driver"),
+            f"the operator has no driver for {found} ({_listed(foreign)}), and stops silently",
+            f"It knows {', '.join(systems)}. Give other nodes a pool with driver.enable: false.",
+            # The operator goes by the name of the OS image, in which a derivative may pass.
+            "warning",
+        )
+
+
+def _unselected(
+    desired: Desired, claimants: Sequence[Claimant], objects: DesiredSet, context: Context
+) -> Iterator[Finding]:
+    only_vendor = not objects.of_kind(_NVIDIA_POLICY)
+    left = [
+        node
+        for node in context.nodes
+        if _has_amd_gpu(node, only_vendor)
+        and not any(node.matches(claimant.selector) for claimant in claimants)
+    ]
+    if left:
+        message = f"no DeviceConfig selects {_listed(left)}, whose GPUs are not offered to pods"
+        hint = "Label each for one of the pools, or add a pool."
+        yield desired.finding("amd/unselected-node", _SELECTOR, message, hint, "warning")
+
+
+def _has_amd_gpu(node: Node, only_vendor: bool) -> bool:
+    if any(node.labels.get(label) == "true" for label in GPU_NODE_LABELS):
+        return True
+    if node.declared:
+        return only_vendor and not any(label.startswith(_NVIDIA_LABELS) for label in node.labels)
+    return node.devices.get(f"{RESOURCE_DOMAIN}/gpu", 0) > 0
+
+
+def _listed(nodes: Sequence[Node]) -> str:
+    more = f" and {len(nodes) - 5} more" if len(nodes) > 5 else ""
+    names = ", ".join(node.name for node in nodes[:5])
+    return f"node{'s' * (len(nodes) > 1)} {names}{more}"

@@ -1,0 +1,54 @@
+"""Which release of the operator a DeviceConfig is meant for, and which one runs."""
+
+from gitopsd.model.desired import DesiredSet
+from gitopsd.model.live import Query
+from gitopsd.model.objects import DEPLOYMENT, VERSION_LABEL, ObjectId, labels_of
+from gitopsd.model.paths import dig
+from gitopsd.model.record import Json
+from gitopsd.providers.amd.config import DeviceConfig
+from gitopsd.providers.amd.releases import DEVICE_CONFIG, spelled
+from gitopsd.providers.context import Context
+
+
+def _operator_version(deployment: Json) -> str | None:
+    labels = labels_of(deployment)
+    image = dig(deployment, "spec", "template", "spec", "containers", 0, "image", default="")
+    name, _, tag = image.partition("@")[0].rpartition("/")[2].partition(":")
+    if name != "amd-gpu-operator" and labels.get("app.kubernetes.io/part-of") != "amd-gpu":
+        return None
+    return spelled(tag) or spelled(labels.get(VERSION_LABEL, ""))
+
+
+# Both the Helm chart and the OpenShift bundle set this label.
+OPERATORS = Query(DEPLOYMENT, _operator_version, labels="control-plane=controller-manager")
+
+
+def running_version(context: Context) -> str | None:
+    return max(context.select(OPERATORS), default=None)
+
+
+def labelled_version(body: Json) -> str | None:
+    label = dig(body, "metadata", "labels", VERSION_LABEL)
+    return (spelled(label) or label) if label and isinstance(label, str) else None
+
+
+def operator_version(body: Json, context: Context) -> str | None:
+    return labelled_version(body) or running_version(context)
+
+
+def read(body: Json, context: Context) -> DeviceConfig:
+    return DeviceConfig(body, operator_version(body, context))
+
+
+def waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
+    waiting = {}
+    for desired in objects.of_kind(DEVICE_CONFIG):
+        wanted = labelled_version(desired.body)
+        running = wanted and running_version(context)
+        # `v1.5` stands for any release of that series.
+        if running and not f"{running}.".startswith(f"{wanted}."):
+            waiting[desired.id] = (
+                f"it is written for AMD GPU operator {wanted}, but {running} runs: "
+                f"install {wanted}, or set operatorVersion to {running}"
+            )
+    return waiting
