@@ -84,6 +84,10 @@ class Mismatches:
 
     def fields_in_place_of(self, path: FieldPath, value: dict[str, Any], wanted: str) -> None:
         """A map where none belongs. The API server names each of its keys, and so does this."""
+        if self._secret:
+            # A password typed as {this} has become a key.
+            self.wrong_type(path, value, [wanted])
+            return
         complaint = f"is not a known field: {named(path)} must be {_TYPES[wanted]}, not a map"
         hint = _HOW_TO_WRITE[wanted]
         if path[-1] == "matchLabels":

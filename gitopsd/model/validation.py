@@ -129,7 +129,7 @@ def _report(
             [(bound, limit)] = limits.items()
             found.out_of_range(path, value, f"{_BOUNDS[bound]} {limit}")
         case "too_short" | "too_long" | "string_too_short" | "string_too_long":
-            found.wrong_length(path, value, limits.get("min_length", limits.get("max_length")))
+            found.wrong_length(path, value, limits.get("min_length") or limits["max_length"])
         case _:
             why = str(limits.get("error", detail["msg"]))[:_LONGEST_COMPLAINT]
             found.add("schema/invalid", path, f"is invalid: {why}", "Correct the value.")

@@ -15,7 +15,7 @@ from gitopsd.providers.kubernetes.patterns import matcher
 
 _ENVELOPE = ("apiVersion", "kind", "metadata")
 _PYTHON_TYPES = {"string": str, "boolean": bool, "object": dict, "array": list}
-_LENGTH_LIMITS = {
+_LENGTH_LIMITS: dict[type, tuple[str, str]] = {
     str: ("minLength", "maxLength"),
     list: ("minItems", "maxItems"),
     dict: ("minProperties", "maxProperties"),

@@ -1,16 +1,18 @@
 """Judges custom resources by a user's CRD where there is one, else by our models."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import reduce
 from typing import Any
 
+from gitopsd.model.crds import own_crds
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.findings import Finding
 from gitopsd.model.mismatches import Mismatches
-from gitopsd.model.objects import CRD, Kind
+from gitopsd.model.objects import CRD
 from gitopsd.model.openapi import FREE_FORM, child_of
 from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
+from gitopsd.model.resources import SYNC
 from gitopsd.providers.context import Context
 from gitopsd.providers.kubernetes.custom import Resource, Schemas, series
 from gitopsd.providers.kubernetes.structural import Judge
@@ -25,43 +27,37 @@ def check_schemas(
     objects: DesiredSet, context: Context, crds: Sequence[Json] = ()
 ) -> list[Finding]:
     """A CRD among `objects` wins over one in `crds`, since it is the one that will be installed."""
-    given = supplied.by_kind([*map(Desired.unplaced, crds), *objects.of_kind(CRD)])
+    own = own_crds() if objects.of_kind(SYNC) else []
+    given = supplied.by_kind([*map(Desired.unplaced, (*own, *crds)), *objects.of_kind(CRD)])
     findings: list[Finding] = []
     for kind in objects.kinds():
         if kind in given:
-            findings += _by_crd(objects.of_kind(kind), kind, given[kind])
+            served, faults = supplied.served_schemas(given[kind])
+            findings += faults
+            schemas = {version: _with_envelope(schema) for version, schema in served.items()}
+            for desired in objects.of_kind(kind) if schemas else ():
+                findings += _by_crd(desired, schemas, given[kind].id.name)
         elif modelled := known.find(kind):
             for desired in objects.of_kind(kind):
                 findings += _by_model(desired, *modelled, context)
     return findings
 
 
-def _by_crd(objects: Sequence[Desired], kind: Kind, crd: Desired) -> Iterator[Finding]:
-    served, faults = supplied.served_schemas(crd)
-    yield from faults
-    schemas = {version: _with_envelope(schema) for version, schema in served.items()}
-    vendor = known.schemas_of(kind.group)
-    for desired in objects if schemas else ():
-        yield from _by_schemas(desired, schemas, vendor, f"The CRD {crd.id.name} lacks it.")
-
-
-def _by_schemas(
-    desired: Desired, schemas: dict[str, Json], vendor: Schemas | None, lacking: str
-) -> list[Finding]:
+def _by_crd(desired: Desired, schemas: dict[str, Json], crd_name: str) -> list[Finding]:
     found = Mismatches(desired)
 
     def on_unknown(path: FieldPath, parent: Json) -> None:
+        lacking = f"The CRD {crd_name} has no such field."
         found.unknown_field(path, list(parent.get("properties", ())), lacking)
 
-    _judge(desired, found, schemas, vendor, on_unknown)
+    _judge(desired, found, schemas, known.schemas_of(desired.id.group), on_unknown)
     return found.findings
 
 
 def _by_model(
     desired: Desired, vendor: Schemas, resource: Resource, context: Context
 ) -> list[Finding]:
-    provider = BY_KIND.get(resource.kind)
-    release = vendor.release_for(provider and provider.operator_version(desired.body, context))
+    release = vendor.release_for(BY_KIND[resource.kind].operator_version(desired.body, context))
     found = Mismatches(desired)
 
     def on_unknown(path: FieldPath, parent: Json) -> None:
@@ -119,7 +115,8 @@ def _with_empty_fields(desired: Desired) -> Json:
         patches = [m.source for m in desired.mounts if m.target == _SPEC and len(m.source) > 1]
     else:
         patches = [_SPEC]
-    renamed = {mount.source for mount in desired.mounts}
+    # What a definition spells otherwise than the object does is not the object's to judge.
+    renamed = {m.source[:length] for m in desired.mounts for length in range(len(m.source) + 1)}
     spec = body["spec"]
     for source in patches:
         spec = _restored(spec, dig(document.body, *source), source, renamed)
@@ -136,6 +133,6 @@ def _restored(value: Any, typed: Any, source: FieldPath, renamed: Collection[Fie
         return value
     fields = dict(value)
     for key, child in typed.items():
-        if (key in value or child is None) and (*source, key) not in renamed:
+        if key in value or (child is None and (*source, key) not in renamed):
             fields[key] = _restored(value.get(key), child, (*source, key), renamed)
     return fields

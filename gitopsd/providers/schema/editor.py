@@ -24,9 +24,10 @@ def editor_schema() -> Json:
     vendors = all_schemas()
     patches = [patch for vendor in vendors for patch in vendor.patches]
     models = {kind: provider.definition_model(kind) for kind, provider in BY_DEFINITION.items()}
+    models["Cluster"] = ClusterSettings
     specs = {
         (API_VERSION, kind): _definition(model, [p for p in patches if p.definition == kind])
-        for kind, model in {"Cluster": ClusterSettings, **models}.items()
+        for kind, model in models.items()
     }
     for resource in (resource for vendor in vendors for resource in vendor.resources):
         specs[f"{resource.kind.group}/{resource.version}", resource.kind.kind] = schema_of(
