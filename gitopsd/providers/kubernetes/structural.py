@@ -216,7 +216,9 @@ def _is_a(name: str, value: Any) -> bool:
         return type(value) is _PYTHON_TYPES.get(name)
     if type(value) not in (int, float):
         return False
-    return name == "number" or (-(2**63) <= value < 2**63 and value == int(value))
+    if isinstance(value, float):
+        return name == "number" or (value.is_integer() and abs(value) < 2**53)
+    return name == "number" or bool(-(2**63) <= value < 2**63)
 
 
 def _equal(one: Any, other: Any) -> bool:

@@ -31,7 +31,7 @@ FIELDS = {
         {"type": "number", "minimum": 0, "exclusiveMinimum": True, "maximum": 1},
         [1, 0.5, 0, 1.5, True],
     ),
-    "even": ({"type": "integer", "multipleOf": 2, "format": "int32"}, [2**31, 3, 2**63]),
+    "even": ({"type": "integer", "multipleOf": 2, "format": "int32"}, [2**31, 4.0, 3, 2**63, 1e22]),
     "level": ({"type": "integer", "enum": [1, 2]}, [1, 3, True]),
     "port": ({"x-kubernetes-int-or-string": True}, [80, "http", 0.5, False]),
     "few": ({**TEXTS, "maxItems": 1}, [["a"], ["a", "b"], [None], "a"]),
