@@ -81,7 +81,7 @@ def drift(
     namespace: Namespace = DEFAULT_NAMESPACE,
     output: ReviewOutput = "text",
 ) -> None:
-    """Show how the cluster differs from what was applied, now or in the past.
+    """Show what was edited by hand, now or in the past.
 
     Writes nothing. Exits 1 where there is drift now; --history exits 0. A PATTERN ignores letter
     case and may hold * and ?, as in --manager 'kubectl*'.

@@ -86,7 +86,7 @@ def init(
     namespace: Namespace = DEFAULT_NAMESPACE,
     output: Output = "text",
 ) -> None:
-    """Create or update a Sync, and install the CRDs where they are missing.
+    """Create or update a Sync, installing missing CRDs.
 
     A new Sync needs --repo. Of an existing one only what is given changes, and an empty value
     ('') unsets it. Credentials from files become the Secret NAME-git.

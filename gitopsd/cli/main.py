@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from gitopsd import __version__
 from gitopsd.cli import authoring, controls, demo, drift, install, intent, plan, serve, status, sync
@@ -47,6 +47,25 @@ class _GroupedHelp(TyperGroup):
                 )
 
 
+class _PlainUsage(TyperCommand):
+    """Names arguments as the manual does, where Typer would add braces and Python's types."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(name for name, _ in self._arguments()), "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        options = (one for one in self.get_params(ctx) if not isinstance(one, TyperArgument))
+        records = [record for one in options if (record := one.get_help_record(ctx))]
+        for title, rows in (("Arguments", self._arguments()), ("Options", records)):
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+    def _arguments(self) -> list[tuple[str, str]]:
+        arguments = (one for one in self.params if isinstance(one, TyperArgument))
+        return [(one.metavar or "", one.help or "") for one in arguments]
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         typer.echo(f"gitopsd {__version__}")
@@ -73,11 +92,11 @@ app = typer.Typer(
 )
 for _commands in _GROUPS.values():
     for _name, _function in _commands.items():
-        app.command(_name)(_function)
+        app.command(_name, cls=_PlainUsage)(_function)
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Runs one command line and gives its exit code. Never raises."""
+    """Runs one command line and gives its exit code."""
     command = typer.main.get_command(app)
     try:
         return command.main(arguments or ["--help"], "gitopsd", standalone_mode=False) or 0

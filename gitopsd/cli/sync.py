@@ -99,7 +99,7 @@ def approve(
     namespace: Namespace = DEFAULT_NAMESPACE,
     output: Output = "text",
 ) -> None:
-    """Show the held changes and what they would hit now, ask, and apply them.
+    """Show what is held and what it would hit now, ask, and apply it.
 
     An approval is for exactly what was shown: a later commit never rides on it.
     """

@@ -44,8 +44,8 @@ def markdown_code(text: str) -> str:
 
 
 def markdown_cell(markup: str) -> str:
-    """A table splits its rows at every bare `|`, even one inside a code span."""
-    return re.sub(r"(?<!\\)\|", r"\\|", markup)
+    """A table splits at every `|`, even in a code span, and takes one backslash off before it."""
+    return markup.replace("|", "\\|")
 
 
 def markdown_block(rows: list[str], language: str = "") -> str:

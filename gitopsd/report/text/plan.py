@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gitopsd.model.findings import errors
 from gitopsd.model.impact import Impact
-from gitopsd.model.plan import Hold, Plan
+from gitopsd.model.plan import Change, Hold, Plan
 from gitopsd.report import words
 from gitopsd.report.limits import Limits
 from gitopsd.report.text.changes import changes, waits
@@ -40,12 +40,14 @@ def holds(held: Sequence[Hold], limits: Limits) -> Iterator[Line]:
     return sections(*(_hold(hold, limits) for hold in held))
 
 
-def hold_summaries(held: Sequence[Hold], limit: int | None) -> Iterator[Line]:
+def hold_summaries(held: Sequence[Hold], limit: int | None, ids: bool = True) -> Iterator[Line]:
     shown, rest = words.first(held, limit)
     for hold in shown:
-        objects = words.listing([_held_change(hold, i) for i in range(len(hold.changes))], limit)
+        objects = words.listing([_held_change(change) for change in hold.changes], limit)
         since = f", since {words.ago(hold.since)}" if hold.since else ""
-        yield line((objects, "bold"), (f"  id {hold.id}{since}", "dim"), lead=mark("warn"))
+        yield line(
+            (objects, "bold"), (f"  id {hold.id}{since}" if ids else "", "dim"), lead=mark("warn")
+        )
         reasons, others = words.first(hold.reasons, limit)
         yield from indented(row for reason in reasons for row in paragraph(reason))
         yield from indented(more(others, "more reasons"))
@@ -68,7 +70,7 @@ def _plan(plan: Plan, limits: Limits, live: bool) -> Iterator[Line]:
         titled(title + commit, changes(plan.changes, limits, held)),
         titled("Then changed by their operator", changes(plan.indirect, limits)),
         titled("Impact on the GPUs", _impact(plan.impact, limits, plan.impact.reasons)),
-        titled("Held for approval", _held(plan, limits)),
+        titled("Held for approval", _held(plan, limits, live)),
         titled("Waiting", waits(plan.waits, limits)),
         findings(warnings, limits.objects),
         [line(_UNVALIDATED, lead=mark("warn"))] if unjudged else [],
@@ -78,18 +80,17 @@ def _plan(plan: Plan, limits: Limits, live: bool) -> Iterator[Line]:
 _UNVALIDATED = "Unvalidated: the API server's dry run has not judged this plan."
 
 
-def _held(plan: Plan, limits: Limits) -> Iterator[Line]:
-    """Without the reasons that the impact has just given."""
+def _held(plan: Plan, limits: Limits, live: bool) -> Iterator[Line]:
+    """Without the reasons that the impact has just given. An id made offline approves nothing."""
     said = set(plan.impact.reasons)
     unsaid = [
         hold.model_copy(update={"reasons": tuple(r for r in hold.reasons if r not in said)})
         for hold in plan.holds
     ]
-    return hold_summaries(unsaid, limits.rows)
+    return hold_summaries(unsaid, limits.rows, ids=live)
 
 
-def _held_change(hold: Hold, index: int) -> str:
-    change = hold.changes[index]
+def _held_change(change: Change) -> str:
     return f"{'heal' if change.healing else change.action} {change.object}"
 
 
