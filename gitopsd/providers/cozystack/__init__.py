@@ -1,13 +1,26 @@
 """Cozystack: its bundles expanded without Helm, and its Packages followed to the GPUs."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
 from pydantic import BaseModel
 
-from gitopsd.model.desired import Expansion
+from gitopsd.model.desired import DesiredSet, Expansion
 from gitopsd.model.documents import Document
-from gitopsd.providers.base import Provider
-from gitopsd.providers.cozystack import expansion
+from gitopsd.model.findings import Finding
+from gitopsd.model.health import Health
+from gitopsd.model.impact import Impact
+from gitopsd.model.objects import ObjectId
+from gitopsd.model.paths import dig, with_value
+from gitopsd.model.record import Json
+from gitopsd.providers.base import Imported, Provider, State
+from gitopsd.providers.context import Context
+from gitopsd.providers.cozystack import chart, checks, expansion, health, impact, importing, live
 from gitopsd.providers.cozystack.definition import CozystackPlatformSpec
-from gitopsd.providers.cozystack.packages import PACKAGE
+from gitopsd.providers.cozystack.packages import GPU_OPERATOR, PACKAGE, PLATFORM, package_id
+from gitopsd.providers.cozystack.policy import cluster_policy, desired_policy
+from gitopsd.providers.cozystack.scene import Scene
+from gitopsd.providers.nvidia import NvidiaProvider
 
 
 class CozystackProvider(Provider):
@@ -19,3 +32,47 @@ class CozystackProvider(Provider):
 
     def expand(self, definition: Document) -> Expansion:
         return expansion.expand(definition)
+
+    def check(self, objects: DesiredSet, context: Context) -> Iterable[Finding]:
+        return checks.check(Scene(objects, context)) if objects.of_kind(PACKAGE) else ()
+
+    def operator_version(self, body: Json, context: Context) -> str | None:
+        return live.version_of(body, context)
+
+    def waits(self, objects: DesiredSet, context: Context) -> Mapping[ObjectId, str]:
+        platform = objects.get(package_id(PLATFORM))
+        if platform is None:
+            return {}
+        running, wanted = live.running_release(context), live.release_of(platform.body, context)
+        if running is None or running is wanted:
+            return {}
+        reason = (
+            f"the intent is for Cozystack {live.version_of(platform.body, context)}, but the "
+            f"cluster has the PackageSources of {running.name}"
+        )
+        ours = (each for each in objects.of_kind(PACKAGE) if each.document is platform.document)
+        return {each.id: reason for each in ours}
+
+    def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
+        return impact.impact(before, after, context)
+
+    def references(self, body: Json) -> Iterable[ObjectId]:
+        policy = cluster_policy(body) if dig(body, "metadata", "name") == GPU_OPERATOR else None
+        named = NvidiaProvider().references(policy) if policy else ()
+        return [id._replace(namespace=chart.NAMESPACE) for id in named]
+
+    def health(self, live: Json, context: Context) -> Health:
+        return health.health(live, context)
+
+    def operands(self, objects: DesiredSet, context: Context) -> Expansion:
+        package = Scene(objects, context).packages.get(GPU_OPERATOR)
+        policy = desired_policy(package) if package else None
+        if policy is None:
+            return Expansion()
+        made = NvidiaProvider().operands(DesiredSet([policy]), context)
+        path = ("metadata", "namespace")
+        moved = [replace(o, body=with_value(o.body, path, chart.NAMESPACE)) for o in made.objects]
+        return Expansion(moved, made.findings)
+
+    def definitions_for(self, context: Context) -> Imported:
+        return importing.definitions_for(context)

@@ -3,7 +3,7 @@
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
 from gitopsd.model.objects import ADOPT_ANNOTATION, PRUNE_ANNOTATION, VERSION_LABEL
-from gitopsd.model.paths import FieldPath, dig, merge_patch
+from gitopsd.model.paths import FieldPath, dig, merge_patch, with_value
 from gitopsd.model.record import Json
 from gitopsd.model.validation import validate
 from gitopsd.providers.cozystack.catalog import REQUESTED_AS
@@ -14,10 +14,10 @@ from gitopsd.providers.cozystack.packages import (
     NAME,
     PLATFORM,
     PLATFORM_VALUES,
+    RELEASE,
     VARIANT,
     map_at,
     package,
-    package_spec,
 )
 from gitopsd.providers.cozystack.releases import BUNDLES, closest_release
 from gitopsd.providers.cozystack.values import ENABLED, Values
@@ -39,11 +39,13 @@ def expand(definition: Document) -> Expansion:
     by_helm = spec.delivery == "platform"
     platform = package(
         PLATFORM,
-        platform_spec(values, by_helm),
+        _platform_spec(definition, values, by_helm),
         labels={VERSION_LABEL: spec.release},
         annotations=_handed_on(definition),
     )
-    mounts = (Mount(PLATFORM_VALUES, VALUES), *([Mount(VARIANT, VARIANT)] if by_helm else []))
+    mounts = [Mount(PLATFORM_VALUES, VALUES), Mount(RELEASE, ("spec", "release"))]
+    if by_helm:
+        mounts.append(Mount(VARIANT, VARIANT))
     children = [_child(definition, values, name, by_helm) for name in values.emitted]
     return Expansion([Desired(platform, definition, mounts), *children], findings)
 
@@ -54,10 +56,17 @@ def values_of(definition: Document) -> Values:
     return Values(closest_release(spec["release"]), spec["variant"], map_at(spec, "values"))
 
 
-def platform_spec(values: Values, by_helm: bool) -> Json:
+def _platform_spec(definition: Document, values: Values, by_helm: bool) -> Json:
     if by_helm or (values.preset == "default" and not values.bundles):
-        return package_spec(values.preset, {"platform": values.given})
-    # The platform release still makes the Secret that every child takes its settings from.
+        variant, given = values.preset, dig(definition.body, *VALUES)
+    else:
+        variant, given = "default", _with_bundles_off(values)
+    spec: Json = with_value({"variant": variant}, PLATFORM_VALUES[1:], given)
+    return spec
+
+
+def _with_bundles_off(values: Values) -> Json:
+    """The platform release still makes the Secret that every child takes its settings from."""
     given = values.given
     bundles = map_at(given, "bundles")
     bundles = bundles | {name: map_at(bundles, name) | {"enabled": False} for name in BUNDLES}
@@ -66,7 +75,7 @@ def platform_spec(values: Values, by_helm: bool) -> Json:
     if values.preset != "default":
         migrations = map_at(given, "migrations")
         kept["migrations"] = migrations | {"enabled": dig(migrations, "enabled", default=True)}
-    return package_spec("default", {"platform": kept})
+    return kept
 
 
 def emitted_by(platform: Desired, values: Values) -> list[Desired]:

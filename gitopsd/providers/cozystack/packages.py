@@ -1,8 +1,9 @@
 """The Package resource. Its readers take any body, judged by a schema or not."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from gitopsd.model.objects import Kind, ObjectId
+from gitopsd.model.objects import VERSION_LABEL, Kind, ObjectId
 from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 
@@ -16,6 +17,7 @@ KUBEVIRT = "cozystack.kubevirt"
 OUROBOROS = "cozystack.ouroboros"
 
 NAME: FieldPath = ("metadata", "name")
+RELEASE: FieldPath = ("metadata", "labels", VERSION_LABEL)
 VARIANT: FieldPath = ("spec", "variant")
 
 
@@ -72,3 +74,9 @@ def additions(value: Json, base: Json) -> Json:
         elif nested := isinstance(base[key], dict) and additions(map_at(child), base[key]):
             added[key] = nested
     return added
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    """For a message, which a list of seventy would drown."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.providers.cozystack import catalog
 from gitopsd.providers.cozystack.catalog import FULL, GENERIC, HOSTED, Departures, Offer, Source
+from gitopsd.providers.cozystack.packages import RELEASE
 
 BUNDLES = ("system", "iaas", "paas", "naas")
 VERSION_PATTERN = r"^(next|v?([0-9]{1,4})\.([0-9]{1,4})([.-][0-9A-Za-z.-]{0,40}[0-9A-Za-z])?)$"
@@ -122,7 +123,7 @@ RELEASES = (NEXT, V1_6)
 """Newest first."""
 
 # By section, the platform values that reach no Package and so have no default above.
-OTHER_VALUES = {
+OTHER_VALUES: dict[FieldPath, str] = {
     (): "branding gateway migrations monitoring registries scheduling sourceRef",
     ("authentication", "oidc"): "insecureSkipVerify keycloakExtraRedirectUri keycloakInternalUrl",
     ("gateway",): "attachedNamespaces enabled",
@@ -172,3 +173,9 @@ def closest_release(version: str) -> Release:
     match = re.fullmatch(VERSION_PATTERN, version)
     older = match and match[2] and (int(match[2]), int(match[3])) < (1, 6)
     return known_release(version) or RELEASES[-1 if older else 0]
+
+
+def unknown_release(platform_package: Json | None) -> str | None:
+    """The version in its label, if there are no tables for it."""
+    version = str(dig(platform_package, *RELEASE, default=""))
+    return version if version and not known_release(version) else None
