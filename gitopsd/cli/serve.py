@@ -12,7 +12,7 @@ import typer
 from gitopsd.cli.options import DEFAULT_NAMESPACE, Kubeconfig, KubeContext, Namespace, Output
 
 if TYPE_CHECKING:
-    from gitopsd.cluster.connection import Api
+    from gitopsd.cluster.api import Api
 
 Listen = Annotated[
     str | None,

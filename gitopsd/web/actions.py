@@ -1,0 +1,78 @@
+"""The buttons. Each becomes an Operation in the visitor's name."""
+
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+from starlette.responses import RedirectResponse, Response
+
+from gitopsd.model.clock import parse_duration
+from gitopsd.model.findings import suggest
+from gitopsd.model.resources import OperationAction, Request
+from gitopsd.report import json
+from gitopsd.web.responses import Page
+from gitopsd.web.visits import Visit, bad_request
+
+# Below the minute after which most proxies give up.
+WAIT_SECONDS = 20
+_STATUSES = {"pending": 202, "running": 202, "failed": 409, "expired": 409}
+
+
+class Rule(NamedTuple):
+    summary: str
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ("reason",)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+
+RULES: dict[OperationAction, Rule] = {
+    "sync": Rule("Fetch and sync now"),
+    "approve": Rule("Apply the holds with these ids", ("holds",)),
+    "suspend": Rule("Stop applying and healing", ("reason",), ("duration",)),
+    "resume": Rule("End a suspension or a pin"),
+    "rollback": Rule("Pin the Sync to an earlier commit", ("reason",), ("commit", "holds")),
+    "ack": Rule("Accept one object's drift for a time", ("object", "reason", "duration"), ()),
+}
+
+
+def act(action: OperationAction, visit: Visit) -> Page | Response:
+    submitted = visit.client.submit(visit.sync, _request(action, visit))
+    operation = visit.client.complete(submitted, WAIT_SECONDS)
+    if visit.wants_json:
+        status = _STATUSES.get(operation.status.outcome, 200)
+        return Page("operation", json.operation(operation), status=status)
+    return RedirectResponse(f"/syncs/{visit.sync.name}?done={operation.metadata.name}", 303)
+
+
+def _request(action: OperationAction, visit: Visit) -> Request:
+    fields = _fields(action, visit)
+    if isinstance(fields.get("holds"), str):
+        fields["holds"] = fields["holds"].split()
+    if isinstance(fields.get("object"), str):
+        fields["object"] = visit.client.find_object(visit.sync, fields["object"])
+    try:
+        if isinstance(fields.get("duration"), str):
+            parse_duration(fields["duration"])
+        return Request.model_validate({**fields, "action": action})
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = f"{first['loc'][0]}: {first['msg']}"
+        raise bad_request(message, "Correct it, and send it again.") from None
+    except ValueError as error:
+        raise bad_request(f"duration: {error}", "Correct it, and send it again.") from None
+
+
+def _fields(action: OperationAction, visit: Visit) -> dict[str, Any]:
+    rule = RULES[action]
+    given = {
+        name: value.strip() if isinstance(value, str) else value
+        for name, value in visit.parameters.items()
+    }
+    # A misspelt `duration` must not become a suspension without an end.
+    if unknown := next((name for name in given if name not in rule.fields), None):
+        raise bad_request(f'{action} takes no "{unknown[:100]}"', suggest(unknown, rule.fields))
+    if missing := [name for name in rule.required if not given.get(name)]:
+        raise bad_request(f"{action} needs: {', '.join(missing)}", "Fill it in, and send it again.")
+    return {name: value for name, value in given.items() if value not in ("", None)}

@@ -1,0 +1,52 @@
+"""A Sync's state in a word or two, and the tone in which the page says it."""
+
+from typing import NamedTuple
+
+from gitopsd.model.views import SyncView
+from gitopsd.report import advice
+
+TONES = {
+    "healthy": "good",
+    "succeeded": "good",
+    "healed": "good",
+    "done": "good",
+    "create": "good",
+    "progressing": "busy",
+    "running": "busy",
+    "pending": "busy",
+    "working": "busy",
+    "acknowledged": "busy",
+    "update": "busy",
+    "held": "warn",
+    "open": "warn",
+    "warning": "warn",
+    "replace": "warn",
+    "failed": "bad",
+    "error": "bad",
+    "stuck": "bad",
+    "delete": "bad",
+}
+
+
+class Verdict(NamedTuple):
+    tone: str
+    label: str
+
+
+def verdict(view: SyncView) -> Verdict:
+    """The most urgent thing that is true."""
+    status = view.sync.status
+    states = (
+        (advice.problems(view.sync), "bad", "Failing"),
+        (view.health == "failed", "bad", "Unhealthy"),
+        (status.pin, "busy", "Rolled back"),
+        (advice.in_force(status.suspension), "busy", "Suspended"),
+        (status.holds, "warn", "Needs approval"),
+        (advice.open_drifts(view), "warn", "Drifted"),
+        (not status.revision, "idle", "Not synced yet"),
+        (status.waits, "busy", "Waiting"),
+        (not advice.at_tip(view), "warn", "Behind Git"),
+        (view.health == "progressing", "busy", "Rolling out"),
+        (view.holder is None, "idle", "Not watched"),
+    )
+    return next((Verdict(*state) for true, *state in states if true), Verdict("good", "In sync"))

@@ -1,0 +1,45 @@
+"""The routes of the page, which are also its JSON API."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from starlette.responses import Response
+
+from gitopsd.web import actions, pages
+from gitopsd.web.responses import Page
+from gitopsd.web.visits import Visit
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    method: str
+    path: str
+    handler: Callable[[Visit], Page | Response]
+    summary: str
+    result: str
+    """The name of its schema in the OpenAPI document."""
+    query: tuple[str, ...] = ()
+
+
+_get = partial(Endpoint, "GET")
+_SYNC = "/syncs/{name}"
+
+ROUTES = (
+    _get("/", pages.all_syncs, "Every Sync of the namespace", "Syncs"),
+    _get(_SYNC, pages.overview, "One Sync", "Sync"),
+    _get(f"{_SYNC}/objects", pages.objects, "Its objects and their health", "Objects", ("q",)),
+    _get(f"{_SYNC}/holds", pages.holds, "What is held, and what it would hit now", "Holds"),
+    _get(f"{_SYNC}/drift", pages.drift, "Drift now, and past episodes", "Drifts", ("since",)),
+    _get(f"{_SYNC}/history", pages.history, "Operations, newest first", "History"),
+    _get(f"{_SYNC}/history/{{operation}}", pages.operation, "One Operation", "Operation"),
+    _get(f"{_SYNC}/sync", pages.sync_plan, "What a sync would do now", "Plan"),
+    _get(f"{_SYNC}/rollback", pages.rollback_plan, "What a rollback would do", "Plan", ("to",)),
+    _get(f"{_SYNC}/suspend", partial(pages.form, "suspend"), "The form that suspends", "Sync"),
+    _get(f"{_SYNC}/resume", partial(pages.form, "resume"), "The form that resumes", "Sync"),
+    _get(f"{_SYNC}/ack", partial(pages.form, "ack"), "The form that acks", "Sync", ("object",)),
+    *(
+        Endpoint("POST", f"{_SYNC}/{name}", partial(actions.act, name), rule.summary, "Operation")
+        for name, rule in actions.RULES.items()
+    ),
+)
