@@ -15,7 +15,7 @@ from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported, Provider, State
 from gitopsd.providers.context import Context
-from gitopsd.providers.cozystack import chart, checks, expansion, health, impact, importing, live
+from gitopsd.providers.cozystack import chart, checks, expansion, impact, live
 from gitopsd.providers.cozystack.definition import CozystackPlatformSpec
 from gitopsd.providers.cozystack.packages import GPU_OPERATOR, PACKAGE, PLATFORM, package_id
 from gitopsd.providers.cozystack.policy import cluster_policy, desired_policy
@@ -24,6 +24,8 @@ from gitopsd.providers.nvidia import NvidiaProvider
 
 
 class CozystackProvider(Provider):
+    """Health and import need a cluster, and are loaded on use so that the rest starts fast."""
+
     definitions = frozenset({"CozystackPlatform"})
     kinds = frozenset({PACKAGE})
 
@@ -62,7 +64,9 @@ class CozystackProvider(Provider):
         return [id._replace(namespace=chart.NAMESPACE) for id in named]
 
     def health(self, live: Json, context: Context) -> Health:
-        return health.health(live, context)
+        from gitopsd.providers.cozystack.health import health
+
+        return health(live, context)
 
     def operands(self, objects: DesiredSet, context: Context) -> Expansion:
         package = Scene(objects, context).packages.get(GPU_OPERATOR)
@@ -75,4 +79,6 @@ class CozystackProvider(Provider):
         return Expansion(moved, made.findings)
 
     def definitions_for(self, context: Context) -> Imported:
-        return importing.definitions_for(context)
+        from gitopsd.providers.cozystack.importing import definitions_for
+
+        return definitions_for(context)

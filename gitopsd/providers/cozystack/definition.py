@@ -1,16 +1,22 @@
 """The spec of a CozystackPlatform."""
 
-from typing import Any, Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from gitopsd.model.record import Strict
 from gitopsd.providers.cozystack.releases import VERSION_PATTERN
 
 
+def _version(text: str) -> str:
+    if not re.fullmatch(VERSION_PATTERN, text):
+        raise ValueError("it must be next, or a version such as v1.6")
+    return text
+
+
 class CozystackPlatformSpec(Strict):
-    release: str = Field(
-        pattern=VERSION_PATTERN,
+    release: Annotated[str, AfterValidator(_version)] = Field(
         examples=["v1.6", "next"],
         description="The Cozystack release that runs: v1.6 or next.",
     )

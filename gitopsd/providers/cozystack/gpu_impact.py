@@ -26,12 +26,14 @@ _VMS_SHOWN = 20
 def operator_impact(before: Json | None, after: Json | None, context: Context) -> Impact:
     old, new = cluster_policy(before), cluster_policy(after)
     parts = [policy_impact(old, new, context)] if canonical(old) != canonical(new) else []
+    withdrawn = _serves_vms(old) and not _serves_vms(new)
     if before and after and variant_of(before) != variant_of(after):
         parts.insert(0, _variant_switch(variant_of(before), variant_of(after), context))
-    if before and _serves_vms(old) and not _serves_vms(new):
+        withdrawn = _serves_vms(old)
+    elif withdrawn:
         reason = "VMs lose their GPUs: the operator stops offering devices to KubeVirt"
-        parts.append(Impact(disruptive=True, reasons=(reason,), notes=_vm_notes(None, context)))
-    return combined(parts)
+        parts.append(Impact(disruptive=True, reasons=(reason,)))
+    return combined([*parts, Impact(notes=_vm_notes(None, context) if withdrawn else ())])
 
 
 def _serves_vms(policy: Json | None) -> bool:

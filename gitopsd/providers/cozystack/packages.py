@@ -1,6 +1,6 @@
 """The Package resource. Its readers take any body, judged by a schema or not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gitopsd.model.objects import VERSION_LABEL, Kind, ObjectId
@@ -74,6 +74,15 @@ def additions(value: Json, base: Json) -> Json:
         elif nested := isinstance(base[key], dict) and additions(map_at(child), base[key]):
             added[key] = nested
     return added
+
+
+def keys_by_parent(paths: Iterable[FieldPath]) -> dict[FieldPath, set[str]]:
+    """The keys that each map on these paths has."""
+    keys: dict[FieldPath, set[str]] = {}
+    for path in paths:
+        for depth, key in enumerate(path):
+            keys.setdefault(path[:depth], set()).add(str(key))
+    return keys
 
 
 def some(names: Sequence[str], limit: int = 5) -> str:

@@ -308,3 +308,10 @@ def test_a_patch_release_uses_its_series_and_an_unknown_one_is_a_warning(folder)
 
     assert verdicts([finding]) == [("warning", "cozystack/unknown-release")]
     assert folder.line(finding) == "release: v1.9"
+
+
+def test_a_release_that_is_no_version_is_refused_with_the_choices(folder):
+    [finding] = folder.check(platform(release="nxet"))
+
+    assert (finding.severity, folder.line(finding)) == ("error", "release: nxet")
+    assert "next, or a version such as v1.6" in finding.message

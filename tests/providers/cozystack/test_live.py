@@ -190,3 +190,12 @@ def test_a_bundle_that_takes_over_a_hand_made_package_switches_its_variant(kube,
 
     assert "switches from variant container" in impacts[id].reasons[0]
     assert [pod.name for pod in impacts[id].pods] == ["training"]
+
+
+def test_a_null_that_removes_a_default_survives_the_api_server(kube, now, folder):
+    values = {"resources": {"cpuAllocationRatio": None}}
+    [ours] = [
+        o for o in folder.expand(platform(values, delivery="platform")).objects if not o.writer
+    ]
+
+    assert kube.apply(ours.body)["spec"]["components"]["platform"]["values"] == values

@@ -13,6 +13,7 @@ from gitopsd.providers.cozystack.packages import (
     HAMI,
     NAME,
     VARIANT,
+    keys_by_parent,
     map_at,
     some,
     variant_of,
@@ -74,11 +75,7 @@ def vgpu_manager(scene: Scene) -> Iterator[Finding]:
 
 @cache
 def _sections() -> dict[FieldPath, set[str]]:
-    sections: dict[FieldPath, set[str]] = {}
-    for path in (*chart.LANDS_AT, *chart.OTHER_VALUES):
-        for depth, key in enumerate(path):
-            sections.setdefault(path[:depth], set()).add(str(key))
-    return sections
+    return keys_by_parent((*chart.LANDS_AT, *chart.OTHER_VALUES))
 
 
 def unreached_values(scene: Scene) -> Iterator[Finding]:

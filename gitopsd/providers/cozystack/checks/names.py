@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from gitopsd.model.findings import Finding, Severity, nearest
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import FieldPath, dig, format_path, leaves, merge_patch, overlaps
+from gitopsd.model.paths import FieldPath, dig, format_path, leaves, overlaps
 from gitopsd.providers.cozystack.catalog import ALWAYS, PREFIX, REQUESTED_AS
 from gitopsd.providers.cozystack.components import emitted_spec
 from gitopsd.providers.cozystack.expansion import OVERRIDES
@@ -92,9 +92,9 @@ def _conflicts(platform: Platform, name: str) -> Iterator[Finding]:
     """The API server refuses an unforced apply that changes one of Helm's fields."""
     definition = platform.package.document
     spec, mounts = emitted_spec(platform.values, name)
-    overridden = merge_patch(spec, map_at(definition.body, *OVERRIDES, name))
-    for path, value in leaves(spec):
-        if canonical(dig(overridden, *path)) == canonical(value):
+    for path, value in leaves(map_at(definition.body, *OVERRIDES, name)):
+        written = dig(spec, *path)
+        if written is None or value == {} or canonical(value) == canonical(written):
             continue
         sources = [m.source for m in mounts if overlaps(m.target, ("spec", *path))]
         way = f"Set {format_path(sources[0])} in spec.values" if sources else "Remove the override"

@@ -10,7 +10,7 @@ from gitopsd.model.paths import FieldPath, dig, format_path, leaves
 from gitopsd.providers.cozystack import releases
 from gitopsd.providers.cozystack.catalog import GENERIC
 from gitopsd.providers.cozystack.components import ENDPOINT, STAGE_CNI_PLUGINS, URL, whole_number
-from gitopsd.providers.cozystack.packages import RELEASE
+from gitopsd.providers.cozystack.packages import RELEASE, keys_by_parent
 from gitopsd.providers.cozystack.releases import Release
 from gitopsd.providers.cozystack.scene import Platform, Scene
 from gitopsd.providers.cozystack.values import text
@@ -37,12 +37,9 @@ def known_release(scene: Scene) -> Iterator[Finding]:
 @cache
 def _sections(release: Release) -> dict[FieldPath, set[str]]:
     """The keys of each map of values whose keys are fixed."""
-    sections = {path: set(keys.split()) for path, keys in releases.OTHER_VALUES.items()}
     paths = [path for path, _ in leaves(release.defaults)]
-    for path in [*paths, *([STAGE_CNI_PLUGINS] if release.stages_cni_plugins else [])]:
-        for depth, key in enumerate(path):
-            sections.setdefault(path[:depth], set()).add(str(key))
-    return sections
+    paths += [(*at, key) for at, keys in releases.OTHER_VALUES.items() for key in keys.split()]
+    return keys_by_parent([*paths, *([STAGE_CNI_PLUGINS] if release.stages_cni_plugins else [])])
 
 
 def keys(scene: Scene) -> Iterator[Finding]:
