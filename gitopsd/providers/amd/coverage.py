@@ -51,37 +51,51 @@ CLAIMANTS = Query(DEVICE_CONFIG, _claimant)
 
 
 def check_coverage(configs: Configs, objects: DesiredSet, context: Context) -> Iterator[Finding]:
-    wanted = {desired: Claimant(desired.id, config.selector) for desired, config in configs.items()}
-    for earlier, later in combinations(sorted(wanted, key=lambda desired: desired.id), 2):
+    ordered = sorted(configs, key=lambda desired: desired.id)
+    wanted = {desired: Claimant(desired.id, configs[desired].selector) for desired in ordered}
+    for earlier, later in combinations(ordered, 2):
         if can_meet(wanted[earlier].selector, wanted[later].selector):
             place = earlier.locate(_SELECTOR)
             hint = f"Select by one label with a different value in each. The other is at {place}."
             yield from _overlap(later, wanted[later], wanted[earlier], context.nodes, hint)
-    live = context.select(CLAIMANTS)
-    outside = sorted((other for other in live if not objects.get(other.id)), key=str)
-    own_syncs = {other.sync for other in live if other.sync and objects.get(other.id)}
-    for (desired, one), other in product(wanted.items(), outside):
-        leaving = bool(other.sync) and (not own_syncs or other.sync in own_syncs)
-        yield from _live_overlap(desired, one, other, context.nodes, leaving)
     for desired, config in configs.items():
         yield from _selection(desired, config, context.nodes)
-    staying = [*wanted.values(), *(other for other in outside if other.sync not in own_syncs)]
-    yield from _unselected(min(configs, key=lambda desired: desired.id), staying, objects, context)
+    outside = _outside(objects, context)
+    yield from _live_overlaps(wanted, outside, context)
+    staying = [*wanted.values(), *(other for other, leaving in outside if not leaving)]
+    yield from _unselected(ordered[0], staying, objects, context)
 
 
-def _live_overlap(
-    desired: Desired, one: Claimant, other: Claimant, nodes: Sequence[Node], leaving: bool
+def _outside(objects: DesiredSet, context: Context) -> list[tuple[Claimant, bool]]:
+    """The live ones that the intent lacks, each with whether this Sync may be pruning it."""
+    live = sorted(context.select(CLAIMANTS), key=lambda other: other.id)
+    own_syncs = {other.sync for other in live if other.sync and objects.get(other.id)}
+    return [
+        (other, bool(other.sync) and (not own_syncs or other.sync in own_syncs))
+        for other in live
+        if not objects.get(other.id)
+    ]
+
+
+def _live_overlaps(
+    wanted: Mapping[Desired, Claimant], outside: Sequence[tuple[Claimant, bool]], context: Context
 ) -> Iterator[Finding]:
-    """A rename overlaps with the object that it replaces; the plan holds that instead."""
+    """Only a new overlap is an error. A rename meets what it replaces, and the plan holds that."""
+    standing = {other.id: other.selector for other in context.select(CLAIMANTS)}
+    for (desired, one), (other, leaving) in product(wanted.items(), outside):
+        is_new = not leaving and standing.get(one.id) != one.selector
+        for finding in _overlap(desired, one, other, context.nodes, _way_out(other, leaving)):
+            yield finding if is_new else finding.as_warning()
+
+
+def _way_out(other: Claimant, leaving: bool) -> str:
     name = other.id.name
-    hint = (
+    if leaving:
+        return f'"{name}" keeps these nodes until it is deleted, which unloads their driver.'
+    return (
         f'"{name}" is in the cluster but not here. Take it over under its own name '
         "(`gitopsd import` prints it): deleting it unloads the driver on its nodes."
     )
-    if leaving:
-        hint = f'"{name}" keeps these nodes until it is deleted, which unloads their driver.'
-    for finding in _overlap(desired, one, other, nodes, hint):
-        yield finding.as_warning() if leaving else finding
 
 
 def _overlap(

@@ -13,6 +13,7 @@ from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json, Strict
 from gitopsd.model.validation import validate
 from gitopsd.providers.amd.labels import is_dns_name
+from gitopsd.providers.kubernetes.manifests import normalize
 
 DEFAULT_NAMESPACE = "kube-amd-gpu"
 _PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
@@ -36,6 +37,9 @@ class AmdGPUSpec(Strict):
 
 def expand(definition: Document) -> Expansion:
     spec, findings = validate(AmdGPUSpec, definition)
+    # The name and annotations end up on an object, so they are judged as a manifest's.
+    header = Document({**definition.body, "spec": {}}, definition.origin)
+    findings += normalize(header).findings
     if spec is None:
         return Expansion(findings=findings)
     if faults := list(_name_faults(definition, spec)):

@@ -34,6 +34,9 @@ def _without_status(body: Json) -> Json | None:
     if metadata.get("deletionTimestamp"):
         return None
     kept = {key: metadata.get(key) for key in ("name", "namespace", "labels", "annotations")}
+    kept["managedFields"] = [
+        {"manager": one.get("manager")} for one in metadata.get("managedFields", ())
+    ]
     return {**{key: body.get(key) for key in ("apiVersion", "kind", "spec")}, "metadata": kept}
 
 
@@ -127,6 +130,8 @@ def _owner(config: DeviceConfig) -> str | None:
     marks = {**labels_of(config.body), **annotations_of(config.body)}
     if marks.get("app.kubernetes.io/managed-by") == "Helm":
         return "Helm"
+    if {"manager": "argocd-controller"} in config.body["metadata"]["managedFields"]:
+        return "Argo CD"
     return next((owner for mark, owner in _OWNER_MARKS.items() if mark in marks), None)
 
 

@@ -12,6 +12,7 @@ from gitopsd.model.record import Strict
 from gitopsd.model.validation import validate
 from gitopsd.providers.dra.release import API_VERSION, DEVICES, DRIVER
 from gitopsd.providers.dra.shapes import GPU_SHARING
+from gitopsd.providers.kubernetes.manifests import normalize
 
 _PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
 _PARAMETERS = ("spec", "spec", "devices", "config", 0, "opaque", "parameters")
@@ -31,6 +32,9 @@ class GpuSharingSpec(Strict):
 
 def expand(definition: Document) -> Expansion:
     spec, findings = validate(GpuSharingSpec, definition)
+    # The name and annotations end up on an object, so they are judged as a manifest's.
+    header = Document({**definition.body, "spec": {}}, definition.origin)
+    findings += normalize(header).findings
     if spec is None:
         return Expansion(findings=findings)
     device = DEVICES[spec.device]
