@@ -7,10 +7,11 @@ from typing import Any
 from gitopsd.intent import limits
 from gitopsd.intent.origins import NOTHING_RESPELLED, FileOrigin
 from gitopsd.intent.passages import Passage, passages
+from gitopsd.intent.refusal import Refusal
 from gitopsd.intent.scalars import spelling
 from gitopsd.intent.values import ValueReader
 from gitopsd.model.documents import Document
-from gitopsd.model.findings import Failure, Finding, Location, nearest
+from gitopsd.model.findings import Finding, Location, nearest
 from gitopsd.model.objects import GROUP, ObjectId
 from gitopsd.model.paths import FieldPath, dig, format_path, starts_with
 
@@ -48,8 +49,8 @@ def parse_file(path: str, content: bytes) -> ParsedFile:
             value, typed = reader.read(passage)
             for body, origin in _objects(value, passage, (), typed):
                 _admit(parsed, body, origin)
-    except Failure as refusal:
-        parsed.findings += refusal.findings
+    except Refusal as refused:
+        parsed.findings += refused.findings
     parsed.values = reader.count
     return parsed
 
@@ -106,7 +107,7 @@ def _admit(parsed: ParsedFile, body: Any, origin: FileOrigin) -> None:
     if len(parsed.documents) + len(parsed.clusters) > limits.OBJECTS:
         raise limits.too_many_objects(parsed.path)
     if problems and len(parsed.findings) > limits.FINDINGS_PER_FILE:
-        raise Failure()
+        raise Refusal()
 
 
 def _problems(body: Any, origin: FileOrigin) -> Iterator[Finding]:

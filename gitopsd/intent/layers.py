@@ -112,5 +112,5 @@ def _descend(value: Any, path: FieldPath) -> tuple[int, Any]:
         steps = range(len(value)) if isinstance(value, list) else value
         if not isinstance(value, dict | list) or step not in steps:
             return depth, value
-        value = steps[step] if isinstance(value, dict) else value[int(step)]
+        value = value[step] if isinstance(value, dict) else value[int(step)]
     return len(path), value

@@ -1,6 +1,6 @@
 """How much intent is read before it is refused. docs/intent.md lists these."""
 
-from gitopsd.model.findings import Failure, Finding
+from gitopsd.intent.refusal import Refusal, refusal
 
 MIB = 2**20
 
@@ -16,27 +16,28 @@ LAYERS = 200
 ENTRIES = 50_000
 OBJECTS = 11_000
 """Ten thousand, and room for the platform under them."""
+FINDINGS = 1_000
 FINDINGS_PER_FILE = 100
+KUSTOMIZATIONS = 1_000
+KUSTOMIZE_SECONDS = 120
 
 
-def exceeded(message: str, hint: str, file: str = "", line: int | None = None) -> Failure:
-    return Failure(
-        Finding(code="intent/limit", message=message, hint=hint, file=file or None, line=line)
-    )
+def exceeded(message: str, hint: str, file: str = "", line: int | None = None) -> Refusal:
+    return refusal("intent/limit", message, hint, file, line)
 
 
-def too_many_objects(file: str) -> Failure:
+def too_many_objects(file: str) -> Refusal:
     message = f"the intent holds more than the limit of {OBJECTS:,} objects"
     return exceeded(message, "Split it into folders, each with a Sync of its own.", file)
 
 
-def too_many_values(file: str) -> Failure:
+def too_many_values(file: str) -> Refusal:
     return exceeded(
         f"the file holds more than the limit of {FILE_VALUES:,} values", "Split the file.", file
     )
 
 
-def too_deep(file: str, line: int) -> Failure:
+def too_deep(file: str, line: int) -> Refusal:
     message = f"values are nested deeper than the limit of {NESTING} levels"
     return exceeded(message, "Flatten them, or store the data as one string.", file, line)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gitopsd.intent import limits
-from gitopsd.model.findings import Failure, Finding
+from gitopsd.intent.refusal import refusal
 
 _DOCUMENT_START = re.compile(r"\n(?=---(?:\s|\Z))")
 _DIRECTIVE = re.compile(r"^%YAML .*", re.MULTILINE)
@@ -30,7 +30,7 @@ class Passage(NamedTuple):
 
 
 def passages(file: str, content: bytes) -> Iterator[Passage]:
-    """Raises Failure where the whole file is unfit."""
+    """Raises Refusal where the whole file is unfit."""
     refuse_lfs_pointer(file, content)
     text = _decode(file, content)
     _refuse_conflict(file, text)
@@ -41,8 +41,7 @@ def passages(file: str, content: bytes) -> Iterator[Passage]:
             if file.lower().endswith(".json"):
                 message = f"invalid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
                 hint = "Check the commas, quotes and brackets there. JSON has no comments."
-                found = Finding(code="intent/syntax", message=message, hint=hint)
-                raise _placed(found, file, error.lineno) from None
+                raise refusal("intent/syntax", message, hint, file, error.lineno) from None
     return _yaml_passages(file, text)
 
 
@@ -50,17 +49,16 @@ def refuse_lfs_pointer(file: str, content: bytes) -> None:
     if content.startswith(_LFS_POINTER):
         message = "the file is a Git LFS pointer, and gitopsd does not fetch LFS content"
         hint = "Take it out of LFS in .gitattributes, run `git add --renormalize .` and commit."
-        raise _placed(Finding(code="intent/lfs-pointer", message=message, hint=hint), file, 1)
+        raise refusal("intent/lfs-pointer", message, hint, file, 1)
 
 
 def _decode(file: str, content: bytes) -> str:
     try:
         text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeDecodeError as error:
-        found = Finding(
-            code="intent/encoding", message="the file is not UTF-8 text", hint="Save it as UTF-8."
-        )
-        raise _placed(found, file, content.count(b"\n", 0, error.start) + 1) from None
+        line = content.count(b"\n", 0, error.start) + 1
+        message = "the file is not UTF-8 text"
+        raise refusal("intent/encoding", message, "Save it as UTF-8.", file, line) from None
     # Files that were joined with `cat` keep their byte order marks.
     return text.replace("\n\ufeff", "\n")
 
@@ -69,8 +67,9 @@ def _refuse_conflict(file: str, text: str) -> None:
     if ("<<<<<<< " in text or ">>>>>>> " in text) and (marker := _CONFLICT.search(text)):
         message = "the file holds the markers of an unresolved merge conflict"
         hint = "Keep one side, and delete the lines of <<<<<<<, ======= and >>>>>>>."
-        found = Finding(code="intent/merge-conflict", message=message, hint=hint)
-        raise _placed(found, file, text.count("\n", 0, marker.start()) + 1)
+        raise refusal(
+            "intent/merge-conflict", message, hint, file, text.count("\n", 0, marker.start()) + 1
+        )
 
 
 def _yaml_passages(file: str, text: str) -> Iterator[Passage]:
@@ -108,7 +107,3 @@ def _yaml_escape(match: re.Match[str]) -> str:
     if pair:
         character = json.loads(f'"{pair}"')
     return f"\\U{ord(character):08x}" if character else match[0]
-
-
-def _placed(finding: Finding, file: str, line: int) -> Failure:
-    return Failure(finding.model_copy(update={"file": file, "line": line}))

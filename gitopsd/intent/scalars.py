@@ -17,7 +17,8 @@ _WORDS: dict[str, Scalar] = {
     )
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
-} | {"": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan}
+}
+_WORDS.update({"": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan})
 
 _NUMBER_STARTS = frozenset("0123456789+-.")
 _INTEGER = re.compile(r"[-+]?(?:0x[0-9a-f]+|0o[0-7]+|0b[01]+|(0[0-7]*)|[1-9][0-9]{0,19})", re.I)

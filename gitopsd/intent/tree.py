@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from gitopsd.intent import limits
-from gitopsd.model.findings import Failure, Finding, failure, nearest
+from gitopsd.intent.refusal import Refusal, refusal
+from gitopsd.model.findings import Finding, nearest
 from gitopsd.model.snapshot import Entry, Snapshot
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
@@ -23,7 +24,7 @@ class Found(NamedTuple):
 
 
 class Tree:
-    """One reading of a snapshot. Its methods raise Failure."""
+    """One reading of a snapshot. Its methods raise Refusal."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -46,8 +47,8 @@ class Tree:
         except OSError as error:
             raise _unreadable(path, error) from None
 
-    def resolve(self, folder: str, relative: str) -> Found:
-        """Follows symlinks as a file system would. `folder` is itself resolved."""
+    def resolve(self, folder: str, relative: str, links: dict[str, str] | None = None) -> Found:
+        """Follows symlinks as a file system would, and notes them in `links`."""
         if relative.startswith("/"):
             raise _outside(relative)
         here = Found(folder, _FOLDER)
@@ -67,6 +68,8 @@ class Tree:
                 target = os.fsdecode(self.read(child.path))
                 if target.startswith("/"):
                     raise _outside(child.path)
+                if links is not None:
+                    links[child.path] = target
                 pending += [(name, True) for name in reversed(target.split("/"))]
         return here
 
@@ -74,7 +77,7 @@ class Tree:
         found = self.resolve(folder, relative)
         if found.entry.type != "folder":
             hint = f'Give the folder that holds it: "{posixpath.dirname(found.path) or "."}".'
-            raise failure("intent/missing-folder", f'"{found.path}" is a file, not a folder', hint)
+            raise refusal("intent/missing-folder", f'"{found.path}" is a file, not a folder', hint)
         return found.path
 
     def kustomization(self, folder: str) -> str | None:
@@ -89,10 +92,10 @@ class Tree:
             path = posixpath.join(folder, name)
             try:
                 found = self.resolve(folder, name)
-            except Failure as refusal:
+            except Refusal as refused:
                 # A broken link may have led to a folder, unless its name says otherwise.
                 if is_manifest or entry.type != "symlink" or "." not in name:
-                    yield from (_at(finding, path, entry) for finding in refusal.findings)
+                    yield from (_at(finding, path, entry) for finding in refused.findings)
                 continue
             if is_manifest or found.entry.type == "folder":
                 yield found
@@ -105,22 +108,24 @@ class Tree:
         pending: list[Found | Finding] = [Found(folder, _FOLDER)]
         while pending:
             item = pending.pop()
-            if isinstance(item, Finding) or item.entry.type == "file":
-                yield item
-            elif not into_kustomize and self.kustomization(item.path):
+            if (
+                isinstance(item, Finding)
+                or item.entry.type == "file"
+                or (not into_kustomize and self.kustomization(item.path))
+            ):
                 yield item
             else:
-                self.check_count(item.path)
+                self._check_count(item.path)
                 for child in reversed(list(self.children(item.path))):
                     if isinstance(child, Finding):
                         pending.append(child)
-                    elif child.entry.type == "folder" and _holds(child.path, item.path):
+                    elif child.entry.type == "folder" and holds(child.path, item.path):
                         pending += _loop(child.path or ".").findings
                     elif child.path not in seen:
                         seen.add(child.path)
                         pending.append(child)
 
-    def check_count(self, folder: str) -> None:
+    def _check_count(self, folder: str) -> None:
         if self._listed > limits.ENTRIES:
             message = f"there are more than the limit of {limits.ENTRIES:,} files and folders"
             raise limits.exceeded(message, "Give a folder that holds only intent.", folder)
@@ -142,10 +147,10 @@ class Tree:
         if entry.type == "submodule":
             message = f'"{path}" is a Git submodule, which gitopsd does not fetch'
             hint = "Commit its files here, or give its repository a Sync of its own."
-            raise failure("intent/submodule", message, hint)
+            raise refusal("intent/submodule", message, hint)
         return Found(path, entry)
 
-    def _missing(self, folder: str, name: str, rest: list[str]) -> Failure:
+    def _missing(self, folder: str, name: str, rest: list[str]) -> Refusal:
         entries = self.entries(folder)
         folders = sorted(
             other for other, entry in entries.items() if entry.type != "file" and other[0] != "."
@@ -158,10 +163,10 @@ class Tree:
             hint = "Correct the path, or commit what is missing."
         at_commit = f" at commit {self.snapshot.commit.id[:7]}" if self.snapshot.commit else ""
         message = f'"{posixpath.join(folder, name, *rest)}" does not exist{at_commit}'
-        return failure("intent/missing-folder", message, hint)
+        return refusal("intent/missing-folder", message, hint)
 
 
-def _holds(folder: str, path: str) -> bool:
+def holds(folder: str, path: str) -> bool:
     return f"{path}/".startswith(f"{folder}/") or (not folder and not path.startswith("../"))
 
 
@@ -172,16 +177,15 @@ def _at(finding: Finding, path: str, entry: Entry) -> Finding:
     return finding.model_copy(update={"file": path})
 
 
-def _outside(path: str) -> Failure:
+def _outside(path: str) -> Refusal:
     hint = "Use a relative path to something that is committed to the same repository."
-    return failure("intent/outside-repository", f'"{path}" leads outside the repository', hint)
+    return refusal("intent/outside-repository", f'"{path}" leads outside the repository', hint)
 
 
-def _loop(path: str) -> Failure:
-    return failure("intent/symlink", f'a symlink leads back to "{path}"', "Remove the link.")
+def _loop(path: str) -> Refusal:
+    return refusal("intent/symlink", f'a symlink leads back to "{path}"', "Remove the link.")
 
 
-def _unreadable(path: str, error: OSError) -> Failure:
+def _unreadable(path: str, error: OSError) -> Refusal:
     message = f"cannot be read: {error.strerror}"
-    hint = "Check its permissions."
-    return Failure(Finding(code="intent/unreadable", message=message, hint=hint, file=path or "."))
+    return refusal("intent/unreadable", message, "Check its permissions.", path or ".")

@@ -18,9 +18,10 @@ from yaml import (
 
 from gitopsd.intent import limits
 from gitopsd.intent.passages import Passage
+from gitopsd.intent.refusal import Refusal
 from gitopsd.intent.scalars import Respelled, Scalar, resolve, spelling
 from gitopsd.intent.syntax import syntax_finding, unreadable
-from gitopsd.model.findings import Failure, Finding
+from gitopsd.model.findings import Finding
 from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
 
@@ -44,7 +45,7 @@ class ValueReader:
     def read(self, passage: Passage) -> tuple[Any, dict[FieldPath, str]]:
         """The value, and how its respelled scalars were typed. None if empty or unreadable.
 
-        Raises Failure past a limit.
+        Raises Refusal past a limit.
         """
         self._passage = passage
         self._anchors: dict[str, Any] = {}
@@ -224,7 +225,7 @@ class ValueReader:
         if len(self.findings) < limits.FINDINGS_PER_FILE:
             self.findings.append(finding)
         elif finding.severity == "error":
-            raise Failure(finding)
+            raise Refusal(finding)
 
     def _line(self, event: Any) -> int:
         return self._passage.line + int(event.start_mark.line)

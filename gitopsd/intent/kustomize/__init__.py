@@ -1,0 +1,1 @@
+"""A folder with a kustomization.yaml, built by the real kustomize."""

@@ -1,0 +1,139 @@
+"""Kustomize's output as documents that point back to the files they came from."""
+
+import posixpath
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import yaml
+
+from gitopsd.intent.files import ParsedFile, parse_file
+from gitopsd.intent.kustomize.inputs import Inputs
+from gitopsd.intent.kustomize.program import ORIGINS, run_kustomize
+from gitopsd.intent.refusal import Refusal
+from gitopsd.intent.store import Store
+from gitopsd.model.documents import Document
+from gitopsd.model.findings import Location
+from gitopsd.model.objects import digest
+from gitopsd.model.paths import FieldPath, dig
+from gitopsd.model.record import Json
+
+_ORIGIN = "config.kubernetes.io/origin"
+
+
+class Build(NamedTuple):
+    output: ParsedFile
+    inputs: Collection[str] = ()
+    folders: Collection[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class BuiltOrigin:
+    """A value is traced to the last patch or resource that holds the same at that path."""
+
+    body: Json
+    sources: Sequence[Document]
+    """The patches that may apply, the last first, and then the resource."""
+    fallback: Location
+
+    def locate(self, path: FieldPath) -> Location:
+        while path and dig(self.body, *path) is None:
+            path = path[:-1]
+        value = dig(self.body, *path)
+        sources = reversed(self.sources) if isinstance(value, dict) else self.sources
+        for source in sources:
+            typed = dig(source.body, *path)
+            if typed == value or (isinstance(typed, dict | list) and type(typed) is type(value)):
+                return source.origin.locate(path)
+        return self.fallback
+
+    @property
+    def respelled(self) -> Mapping[FieldPath, str]:
+        return {
+            path: text
+            for source in reversed(self.sources)
+            for path, text in source.origin.respelled.items()
+            if self.locate(path) == source.origin.locate(path)
+        }
+
+
+def build(store: Store, folder: str) -> Build:
+    """Runs kustomize only when one of its inputs has changed."""
+    name = store.tree.kustomization(folder) or ""
+    file = posixpath.join(folder, name)
+    try:
+        file = store.tree.resolve(folder, name).path
+        inputs = Inputs(store, folder)
+        output = ParsedFile(file, findings=inputs.findings)
+        if not inputs.findings:
+            contents = {path: found.entry.key for path, found in inputs.files.items()}
+            key = (folder, digest([contents, inputs.links]))
+            output = store.cache.get(key) or _run(store, inputs, folder, file)
+            store.use(key, store.cache.setdefault(key, output))
+    except Refusal as refused:
+        placed = [
+            found.model_copy(update={"file": found.file or file}) for found in refused.findings
+        ]
+        return Build(ParsedFile(file, findings=placed))
+    return Build(output, inputs.files, {*map(posixpath.dirname, inputs.files)})
+
+
+def _run(store: Store, inputs: Inputs, folder: str, file: str) -> ParsedFile:
+    printed = parse_file(file, run_kustomize(store.tree, inputs, folder, file))
+    output = ParsedFile(file, printed.size, printed.values)
+    output.findings = [found.model_copy(update={"line": 1}) for found in printed.findings]
+    keeps_origins = ORIGINS in str(inputs.kustomizations[file].get("buildMetadata"))
+    patches = [patch for parsed in reversed(inputs.patches) for patch in _documents(parsed)]
+    for document in _documents(printed):
+        body = document.body
+        origin = _origin(body, keep=keeps_origins)
+        resource = inputs.resources.get(_joined(folder, dig(origin, "path")))
+        source = _source(body, list(_documents(resource)) if resource else [])
+        names = {source.id.name if source else "", document.id.name}
+        sources = [patch for patch in patches if _is_for(patch, body, names)]
+        generator = _joined(folder, dig(origin, "configuredIn"))
+        fallback = Location(generator if generator in inputs.files else file, 1)
+        sources += [source] if source else []
+        output.add(Document(body, BuiltOrigin(body, sources, fallback)))
+    return output
+
+
+def _documents(file: ParsedFile) -> Iterator[Document]:
+    yield from file.clusters
+    yield from (document for _, document in file.documents)
+
+
+def _origin(body: Json, *, keep: bool) -> Any:
+    annotations = dig(body, "metadata", "annotations", default={})
+    text = annotations.get(_ORIGIN, "") if keep else annotations.pop(_ORIGIN, "")
+    if not annotations:
+        body["metadata"].pop("annotations", None)
+    try:
+        return yaml.load(str(text)[:2000], yaml.CBaseLoader)
+    except yaml.YAMLError:
+        return None
+
+
+def _joined(folder: str, relative: Any) -> str:
+    return posixpath.normpath(posixpath.join(folder, str(relative)))
+
+
+def _source(body: Json, candidates: Sequence[Document]) -> Document | None:
+    """Kustomize may have added to its name, and changed its namespace."""
+    metadata = body["metadata"]
+
+    def likeness(candidate: Document) -> tuple[int, bool]:
+        own = candidate.body["metadata"]
+        return len(own["name"]), own.get("namespace") == metadata.get("namespace")
+
+    alike = (
+        candidate
+        for candidate in candidates
+        if candidate.body["metadata"]["name"] in metadata["name"]
+        and candidate.body["kind"] == body["kind"]
+    )
+    return max(alike, key=likeness, default=None)
+
+
+def _is_for(patch: Document, body: Json, names: Collection[str]) -> bool:
+    return patch.body["kind"] == body["kind"] and patch.body["metadata"]["name"] in names

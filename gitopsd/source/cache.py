@@ -1,0 +1,89 @@
+"""The bare repositories that remote ones are fetched into. Several processes may share them."""
+
+import fcntl
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import RepositoryOpenFlag
+
+UNUSED_SECONDS = 24 * 3600
+MAX_PACKS = 50
+CURRENT = "current"
+"""A link to the repository. A rebuilt one gets a new path, as libgit2 remembers packs by path."""
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Locks the folder itself, which takes no space on a full disk, and outlasts its content."""
+    while True:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.is_dir():
+            path.unlink(missing_ok=True)
+            path.mkdir(mode=0o700, exist_ok=True)
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            # It may have expired while this process waited.
+            if path.exists() and os.path.samestat(os.fstat(descriptor), path.stat()):
+                os.utime(path)
+                yield
+                return
+        finally:
+            os.close(descriptor)
+
+
+def open_cache(path: Path) -> pygit2.Repository:
+    """Under the lock. Starts afresh unless the cache was made whole and never discarded."""
+    current = path / CURRENT
+    if not current.exists():
+        expire(path.parent, UNUSED_SECONDS)
+        _empty(path)
+        name = uuid.uuid4().hex
+        pygit2.init_repository(path / name, bare=True)
+        current.symlink_to(name)
+    for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/pack_git2_*"):
+        for leftover in current.glob(pattern):
+            leftover.unlink()
+    return pygit2.Repository(current, RepositoryOpenFlag.NO_SEARCH)
+
+
+def discard(path: Path) -> None:
+    """Has the next fetch start afresh. Needs neither the lock nor free space."""
+    with suppress(OSError):
+        (path / CURRENT).unlink()
+
+
+def expire(root: Path, seconds: float) -> None:
+    """Each change of credentials leaves a cache behind."""
+    for path in root.glob("[0-9a-f]" * 32):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > seconds:
+                with locked(path, wait=False):
+                    shutil.rmtree(path)
+
+
+def compact(repository: pygit2.Repository) -> None:
+    """Each fetch adds a pack, and each pack slows every look-up. No commit is dropped."""
+    folder = Path(repository.path, "objects", "pack")
+    indexes = set(folder.glob("*.idx"))
+    if len(indexes) <= MAX_PACKS:
+        return
+    repository.pack(n_threads=1)
+    if set(folder.glob("*.idx")) > indexes:
+        for index in indexes:
+            index.unlink()
+            index.with_suffix(".pack").unlink(missing_ok=True)
+
+
+def _empty(path: Path) -> None:
+    for item in path.iterdir():
+        if item.is_dir() and not item.is_symlink():
+            shutil.rmtree(item)
+        else:
+            item.unlink()
