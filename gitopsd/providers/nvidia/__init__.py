@@ -1,16 +1,26 @@
 """NVIDIA's GPU operator: ClusterPolicy and NVIDIADriver."""
 
+from collections.abc import Iterable, Mapping
+
 from pydantic import BaseModel
 
-from gitopsd.model.desired import Expansion
+from gitopsd.model.desired import DesiredSet, Expansion
 from gitopsd.model.documents import Document
-from gitopsd.providers.base import Provider
+from gitopsd.model.findings import Finding
+from gitopsd.model.health import Health
+from gitopsd.model.impact import Impact
+from gitopsd.model.objects import ObjectId
+from gitopsd.model.record import Json
+from gitopsd.providers.base import Imported, OperandDrift, Provider, State
+from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia import checks, expansion, impact, operands, references, site
 from gitopsd.providers.nvidia.definition import NvidiaGPUSpec
-from gitopsd.providers.nvidia.expansion import expand
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DEFINITION, NVIDIA_DRIVER
 
 
 class NvidiaProvider(Provider):
+    """What needs a live cluster is imported on use, so that offline commands start fast."""
+
     definitions = frozenset({DEFINITION})
     kinds = frozenset({CLUSTER_POLICY, NVIDIA_DRIVER})
 
@@ -18,4 +28,43 @@ class NvidiaProvider(Provider):
         return NvidiaGPUSpec
 
     def expand(self, definition: Document) -> Expansion:
-        return expand(definition)
+        return expansion.expand(definition)
+
+    def check(self, objects: DesiredSet, context: Context) -> Iterable[Finding]:
+        return list(dict.fromkeys(checks.check(objects, context)))
+
+    def operator_version(self, body: Json, context: Context) -> str | None:
+        return site.operator_version(body, context)
+
+    def waits(self, objects: DesiredSet, context: Context) -> Mapping[ObjectId, str]:
+        ours = [desired for kind in sorted(self.kinds) for desired in objects.of_kind(kind)]
+        running = site.running_version(context) if ours else None
+        return {
+            desired.id: f"waiting for NVIDIA GPU operator {wanted}; {running} is running"
+            for desired in ours
+            if running and (wanted := site.labelled_version(desired.body)) not in (None, running)
+        }
+
+    def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
+        return impact.impacts(before, after, context)
+
+    def references(self, body: Json) -> Iterable[ObjectId]:
+        return references.references(body)
+
+    def operands(self, objects: DesiredSet, context: Context) -> Expansion:
+        return operands.operands(objects, context)
+
+    def health(self, live: Json, context: Context) -> Health:
+        from gitopsd.providers.nvidia.health import health
+
+        return health(live, context)
+
+    def operand_drift(self, live: State, context: Context) -> Iterable[OperandDrift]:
+        from gitopsd.providers.nvidia.drift import operand_drift
+
+        return list(operand_drift(live, context))
+
+    def definitions_for(self, context: Context) -> Imported:
+        from gitopsd.providers.nvidia.importing import definitions_for
+
+        return definitions_for(context)

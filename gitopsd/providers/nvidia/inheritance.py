@@ -55,10 +55,11 @@ def pool_spec(policy: Json, patch: Json, release: Release) -> Json:
     """`patch` may use the field names of either resource."""
     inherited = inherited_spec(merge_patch(policy, {"driver": patch}), release)
     own = {name: value for name, value in patch.items() if name not in _SAME_NAME.split()}
-    for source in RENAMED.values():
-        if dig(own, *source) is not None:
-            own = with_value(own, source, None)
-            own = own if own[source[0]] else with_value(own, source[:1], None)
+    for section, name in RENAMED.values():
+        fields = own.get(str(section))
+        if isinstance(fields, dict) and name in fields:
+            rest = {key: value for key, value in fields.items() if key != name}
+            own = with_value(own, (section,), rest or None)
     merged: Json = merge_patch(inherited, own)
     return merged
 

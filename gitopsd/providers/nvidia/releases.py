@@ -19,10 +19,16 @@ class Release:
     """Distributions whose driver tag has no minor version, from which major version on."""
     chart_env: frozenset[str]
     """The fallback images that the chart puts in the operator's environment."""
+    retired: frozenset[str]
+    """DaemonSets of other releases that this one never makes."""
     refuses_partial_images: bool
     sizes_init_containers: bool
     """Whether a section's `resources` reach its init containers."""
     nri_needs_toolkit: bool
+    nri_configures_runtime: bool
+    """Whether the toolkit edits the container runtime's files even under NRI."""
+    without_scheduling_defaults: frozenset[str]
+    """DaemonSets that have no toleration or priority class of their own."""
     mounts_kubelet_root: bool
     restarts_in_place: bool
     """Whether GPU pods survive a driver restart that changes no install setting."""
@@ -32,6 +38,13 @@ class Release:
     """Whether driver pods outlive the switch to NVIDIADrivers, to be replaced node by node."""
     obeys_oldest_policy: bool
     chart_can_omit_policy: bool
+
+    def os_tag(self, os: str, version: str) -> str:
+        """What the operator appends to a driver image: `ubuntu22.04`, `rhel9`."""
+        major = version.partition(".")[0]
+        since = self.major_tag_from.get(os)
+        shortened = since is not None and major.isdecimal() and int(major[:9]) >= since
+        return f"{os}{major if shortened else version}"
 
 
 RELEASES = (
@@ -55,9 +68,12 @@ RELEASES = (
         defaults={"dcgmExporter": {"serviceMonitor": {"enabled": False}}},
         major_tag_from={"rocky": 0, "rhel": 10},
         chart_env=frozenset({"DRIVER_MANAGER_IMAGE"}),
+        retired=frozenset(),
         refuses_partial_images=False,
         sizes_init_containers=False,
         nri_needs_toolkit=False,
+        nri_configures_runtime=True,
+        without_scheduling_defaults=frozenset({"nvidia-vgpu-device-manager"}),
         mounts_kubelet_root=False,
         restarts_in_place=False,
         pools_upgrade_alone=False,
@@ -85,9 +101,12 @@ RELEASES = (
         defaults={"dcgmExporter": {"serviceMonitor": {"enabled": True, "scrapeTimeout": "10s"}}},
         major_tag_from={"rocky": 0, "rhel": 0, "ol": 0},
         chart_env=frozenset({"DRIVER_MANAGER_IMAGE", "VALIDATOR_IMAGE"}),
+        retired=frozenset({"nvidia-kata-manager"}),
         refuses_partial_images=True,
         sizes_init_containers=True,
         nri_needs_toolkit=True,
+        nri_configures_runtime=False,
+        without_scheduling_defaults=frozenset(),
         mounts_kubelet_root=True,
         restarts_in_place=True,
         pools_upgrade_alone=True,
@@ -108,6 +127,7 @@ STARTUP_PROBE = {
 }
 DRIVER_INSTALL_DIR = "/run/nvidia/driver"
 TOOLKIT_INSTALL_DIR = "/usr/local/nvidia"
+KUBELET_ROOT = "/var/lib/kubelet"
 
 _VERSION = re.compile(r"v?(\d{1,4}\.\d{1,4})\.\d{1,4}(?:[-+][\w.-]*)?", re.ASCII)
 

@@ -1,0 +1,152 @@
+"""Health by the DaemonSets and nodes themselves: the status has no observedGeneration, and says
+`ready` about an earlier spec, in mid-rollout, and while the operator panics."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from gitopsd.model.fleet import Node
+from gitopsd.model.health import HEALTHY, Health, NodeProgress
+from gitopsd.model.paths import dig
+from gitopsd.model.record import Json
+from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia.names import CLUSTER_POLICY, UPGRADE_STATE, listed
+from gitopsd.providers.nvidia.observation import Observation, Pair, observe
+from gitopsd.providers.nvidia.remedies import remedies
+from gitopsd.providers.nvidia.section import Section
+from gitopsd.providers.nvidia.site import live_policies
+from gitopsd.providers.nvidia.upgrades import driver_nodes, exempt, upgrade_policy
+
+_PROGRESS: Mapping[str, Literal["done", "waiting", "working", "stuck"]] = {
+    "": "waiting",
+    "upgrade-required": "waiting",
+    "upgrade-done": "done",
+    "upgrade-failed": "stuck",
+}
+_NOTHING_DEPLOYED = {
+    "NoGPUNodes": Health(state="unknown", message="nothing is deployed: there is no GPU node"),
+    "NFDLabelsMissing": Health(
+        state="progressing",
+        message="nothing is deployed: no node has the labels of Node Feature Discovery",
+    ),
+}
+
+
+def health(live: Json, context: Context) -> Health:
+    seen = observe(live, context)
+    nodes = _rollout(seen)
+    if stuck := [node.name for node in nodes if node.state == "stuck"]:
+        return Health(
+            state="failed",
+            message=f"the driver upgrade is stuck on {listed(stuck)}, which stays cordoned "
+            "and holds up the other nodes; a revert alone does not recover it",
+            nodes=nodes,
+            remedies=remedies(live, seen, stuck, context),
+        )
+    if verdict := _failure(live, seen, context):
+        return verdict.model_copy(update={"nodes": nodes})
+    if any(node.detail and node.state != "done" for node in nodes):
+        done = sum(node.state == "done" for node in nodes)
+        return Health(
+            state="progressing",
+            message=f"the driver upgrade is done on {done} of {len(nodes)} nodes",
+            nodes=nodes,
+            remedies=remedies(live, seen, (), context),
+        )
+    if verdict := _without_operands(live):
+        return verdict
+    if reasons := list(_unfinished(live, seen, nodes)):
+        return Health(state="progressing", message="; ".join(reasons[:3]), nodes=nodes)
+    return HEALTHY
+
+
+def _rollout(seen: Observation) -> tuple[NodeProgress, ...]:
+    """Empty once every node is done."""
+    progress = []
+    for operand in seen.wanted:
+        automatic = upgrade_policy(operand, seen.prediction).automatic
+        for node in map(_progress, driver_nodes(operand, seen.prediction)):
+            if node and (automatic or node.state == "stuck"):
+                progress.append(node)
+    unfinished = any(node.state != "done" for node in progress)
+    return tuple(sorted(progress, key=lambda node: node.name)) if unfinished else ()
+
+
+def _progress(node: Node) -> NodeProgress | None:
+    label = node.labels.get(UPGRADE_STATE, "")
+    state = _PROGRESS.get(label, "working")
+    if exempt(node) and state == "waiting":
+        return None
+    return NodeProgress(name=node.name, state=state, detail=label)
+
+
+def _condition(live: Json, type: str) -> Section:
+    """That condition, if it is true."""
+    conditions = Section(live.get("status"))["conditions"].items()
+    true = (c for c in conditions if (c["type"].text(), c["status"].text()) == (type, "True"))
+    return next(true, Section(None))
+
+
+def _failure(live: Json, seen: Observation, context: Context) -> Health | None:
+    if not live.get("status"):
+        oldest = next((policy.name for policy in live_policies(context)), None)
+        if live["kind"] == CLUSTER_POLICY.kind and oldest not in (None, live["metadata"]["name"]):
+            message = f'the operator ignores it, and obeys the older ClusterPolicy "{oldest}"'
+            return Health(state="failed", message=message)
+        return None
+    error = _condition(live, "Error")
+    if error["reason"].text() in ("ReconcileFailed", "ConflictingNodeSelector"):
+        return Health(state="failed", message=error["message"].text("the operator failed"))
+    if seen.prediction.site.known_release:
+        for fault in (fault for operand in seen.wanted for fault in operand.faults):
+            return Health(state="failed", message=fault.message)
+    return None
+
+
+def _without_operands(live: Json) -> Health | None:
+    if not live.get("status"):
+        return Health(state="progressing", message="the operator has not reported")
+    return _NOTHING_DEPLOYED.get(_condition(live, "Ready")["reason"].text())
+
+
+def _unfinished(live: Json, seen: Observation, nodes: tuple[NodeProgress, ...]) -> Iterator[str]:
+    existing = {pair.want.name for pair in seen.pairs}
+    absent = [operand.name for operand in seen.wanted if operand.name not in existing]
+    if absent and seen.prediction.site.known_release:
+        yield f"waiting for the operator to create {listed(absent, 3)}"
+    for pair in seen.pairs:
+        if reason := _rolling(pair, seen):
+            yield f"{pair.want.name} {reason}"
+    if waiting := [node.name for node in nodes if node.state != "done"]:
+        yield f"no driver upgrade state yet on {listed(waiting)}"
+    error = _condition(live, "Error")
+    if dig(live, "status", "state") != "ready" or error.value:
+        yield error["message"].text(f"the operator reports {dig(live, 'status', 'state')}")
+
+
+def _rolling(pair: Pair, seen: Observation) -> str:
+    live = pair.live
+    if _outdated(pair):
+        return "does not carry the current policy yet"
+    if not live.observed:
+        return "has a change that is not rolled out yet"
+    if live.current < live.wanted:
+        counts = f"has {live.current} of {live.wanted} pods up to date"
+        paced = driver_nodes(pair.want, seen.prediction) and (
+            upgrade_policy(pair.want, seen.prediction).automatic
+        )
+        by_hand = pair.want.strategy["type"] == "OnDelete" and not paced
+        return f"{counts}, and the others change only when deleted" if by_hand else counts
+    if live.available < live.wanted:
+        return f"has {live.available} of {live.wanted} pods available"
+    return ""
+
+
+def _outdated(pair: Pair) -> bool:
+    """A hand edit is drift, not ill health."""
+    may_lag = not pair.settled and pair.operator_wrote < pair.policy_written
+    for path, _, live in pair.differences():
+        if not pair.want.site.known_release and path[-1] != "image":
+            continue
+        if may_lag if live is None else not pair.editor(path):
+            return True
+    return False

@@ -1,0 +1,225 @@
+"""A running ClusterPolicy and its NVIDIADrivers as the shortest NvidiaGPU."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from gitopsd.model.documents import Document, Nowhere
+from gitopsd.model.live import Query, Unreadable
+from gitopsd.model.objects import (
+    ADOPT_ANNOTATION,
+    API_VERSION,
+    CONFIG_MAP,
+    VERSION_LABEL,
+    annotations_of,
+    canonical,
+    labels_of,
+)
+from gitopsd.model.paths import dig, with_value
+from gitopsd.model.record import Json
+from gitopsd.providers.base import Imported
+from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia.definition import TimeSlicing
+from gitopsd.providers.nvidia.expansion import SLICING_KEY, expand, slicing_data, slicing_name
+from gitopsd.providers.nvidia.inheritance import inherited_spec
+from gitopsd.providers.nvidia.names import DEFINITION, USUAL_NAMESPACE, listed
+from gitopsd.providers.nvidia.prediction import uses_pools
+from gitopsd.providers.nvidia.queries import POOLS
+from gitopsd.providers.nvidia.references import references
+from gitopsd.providers.nvidia.releases import NEWEST, default_spec, find_release
+from gitopsd.providers.nvidia.section import Section
+from gitopsd.providers.nvidia.site import (
+    labelled_version,
+    live_policies,
+    operator_namespace,
+    running_version,
+)
+from gitopsd.providers.schema import with_defaults
+
+_HELM_RELEASE = "meta.helm.sh/release-name"
+_HELM_NAMESPACE = "meta.helm.sh/release-namespace"
+_FLUX_RELEASE_NAMESPACE = "helm.toolkit.fluxcd.io/namespace"
+_COZYSTACK_NAMESPACE = "cozy-gpu-operator"
+_OTHER_OWNERS = {
+    "kustomize.toolkit.fluxcd.io/name": "Flux",
+    "argocd.argoproj.io/tracking-id": "Argo CD",
+    "argocd.argoproj.io/instance": "Argo CD",
+}
+
+
+def definitions_for(context: Context) -> Imported:
+    policies = live_policies(context)
+    if not policies or _made_by_cozystack(policies[0].body):
+        return Imported()
+    live = policies[0].body
+    version = running_version(context) or labelled_version(live) or NEWEST.version
+    namespace = operator_namespace(context) or annotations_of(live).get(_HELM_NAMESPACE)
+    metadata: Json = {"name": policies[0].name, "namespace": namespace or USUAL_NAMESPACE}
+    pools = sorted(context.select(POOLS), key=lambda pool: pool.name)
+    drivers = [pool.body for pool in pools] if uses_pools(Section.spec_of(live)) else []
+    if any(_owners(body) for body in (live, *drivers)):
+        metadata["annotations"] = {ADOPT_ANNOTATION: "true"}
+    spec = {"operatorVersion": version, "policy": _policy_patch(live, version)}
+    definition = {"apiVersion": API_VERSION, "kind": DEFINITION, "metadata": metadata, "spec": spec}
+    definition = _with_time_slicing(definition, context)
+    documents = _with_pools(definition, live, drivers, version)
+    steps = [*_handover(live, drivers, version), *_left_out(documents, live, drivers)]
+    if len(policies) > 1:
+        ignored = listed([policy.name for policy in policies[1:]])
+        steps.append(f"Delete the ClusterPolicies that the operator ignores: {ignored}.")
+    return Imported(documents, steps)
+
+
+def _made_by_cozystack(policy: Json) -> bool:
+    namespaces = (
+        annotations_of(policy).get(_HELM_NAMESPACE),
+        labels_of(policy).get(_FLUX_RELEASE_NAMESPACE),
+    )
+    return _COZYSTACK_NAMESPACE in namespaces
+
+
+def _owners(body: Json) -> set[str]:
+    marks = {**labels_of(body), **annotations_of(body)}
+    owners = {owner for mark, owner in _OTHER_OWNERS.items() if mark in marks}
+    by_helm = _HELM_RELEASE in marks or marks.get("app.kubernetes.io/managed-by") == "Helm"
+    return owners | {"Helm"} if by_helm or _FLUX_RELEASE_NAMESPACE in marks else owners
+
+
+def _defaulted(like: Json, spec: Json, version: str) -> Json:
+    """The spec as the API server would store it in a resource of that kind."""
+    body = {"apiVersion": like["apiVersion"], "kind": like["kind"], "metadata": {"name": "-"}}
+    stored: Json = with_defaults({**body, "spec": spec}, version)["spec"]
+    return stored
+
+
+def _shortest_patch(base: Json, live: Json, version: str) -> Json:
+    return _difference(_defaulted(live, base, version), _defaulted(live, live["spec"], version))
+
+
+def _difference(base: Json, target: Json) -> Json:
+    """The merge patch from one to the other."""
+    patch: Json = {key: None for key in base if key not in target}
+    for key, value in target.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            if nested := _difference(base[key], value):
+                patch[key] = nested
+        elif canonical(value) != canonical(base.get(key)):
+            patch[key] = value
+    return patch
+
+
+def _policy_patch(live: Json, version: str) -> Any:
+    patch = _shortest_patch(default_spec(version), live, version)
+    driver = Section.spec_of(live)["driver"]
+    if driver.enabled(True) and driver["version"].value:
+        return with_value(patch, ("driver", "version"), driver["version"].value)
+    return patch
+
+
+def _plugin_file(body: Json) -> str:
+    return str(dig(body, "data", SLICING_KEY, default=""))
+
+
+def _with_time_slicing(definition: Json, context: Context) -> Json:
+    """Only for a ConfigMap that `timeSlicing` made: any other name would change the policy."""
+    path = ("spec", "policy", "devicePlugin", "config")
+    config, metadata = Section(dig(definition, *path)), definition["metadata"]
+    name = config["name"].text()
+    ours = re.fullmatch(r"[a-z0-9.-]+-time-slicing-[0-9a-f]{10}", name)
+    if not ours or config["default"].text() != SLICING_KEY:
+        return definition
+    query = Query(CONFIG_MAP, _plugin_file, metadata["namespace"], fields=f"metadata.name={name}")
+    try:
+        file = yaml.safe_load(next(iter(context.select(query)), ""))
+        settings = Section(dig(file, "sharing", "timeSlicing"))
+        resources = [resource["name"].value for resource in settings["resources"].items()]
+        replicas = settings["resources"][0]["replicas"].value
+        fields = {**settings.mapping(), "resources": resources, "replicas": replicas}
+        slicing = TimeSlicing.model_validate(fields)
+    except (Unreadable, yaml.YAMLError, ValidationError):
+        return definition
+    if slicing_name(metadata["name"], slicing_data(slicing)) != name:
+        return definition
+    short = slicing.model_dump(by_alias=True, exclude_defaults=True)
+    return _without(with_value(definition, ("spec", "timeSlicing"), short), path)
+
+
+def _without(document: Json, path: tuple[str, ...]) -> Json:
+    """Also drops the section that this leaves empty."""
+    rest: Json = with_value(document, path, None)
+    return rest if dig(rest, *path[:-1]) else with_value(rest, path[:-1], None)
+
+
+def _with_pools(definition: Json, live: Json, drivers: Sequence[Json], version: str) -> list[Json]:
+    if not drivers:
+        return [definition]
+    inherited = inherited_spec(live["spec"], find_release(version) or NEWEST)
+    pools = []
+    for driver in drivers:
+        patch = _shortest_patch(inherited, driver, version)
+        pool = {"name": driver["metadata"]["name"], "nodeSelector": patch.pop("nodeSelector", None)}
+        pools.append({key: value for key, value in {**pool, "driver": patch}.items() if value})
+    pooled = with_value(definition, ("spec", "driverPools"), pools)
+    pooled = _without(pooled, ("spec", "policy", "driver", "useNvidiaDriverCRD"))
+    made = [each.body for each in expand(Document(pooled, Nowhere())).objects][-len(drivers) :]
+    stored = [
+        [_defaulted(body, body.get("spec", {}), version) for body in side]
+        for side in (made, drivers)
+    ]
+    if canonical(stored[0]) == canonical(stored[1]):
+        return [pooled]
+    return [definition, *(_manifest(driver, version) for driver in drivers)]
+
+
+def _manifest(driver: Json, version: str) -> Json:
+    """For an NVIDIADriver that no pool can express."""
+    metadata: Json = {"name": driver["metadata"]["name"], "labels": {VERSION_LABEL: version}}
+    if _owners(driver):
+        metadata["annotations"] = {ADOPT_ANNOTATION: "true"}
+    return {**{key: driver[key] for key in ("apiVersion", "kind", "spec")}, "metadata": metadata}
+
+
+def _handover(live: Json, drivers: Sequence[Json], version: str) -> Iterator[str]:
+    owners = {owner for body in (live, *drivers) for owner in _owners(body)}
+    for owner in sorted(owners - {"Helm"}):
+        yield (
+            f"Before the first sync, switch off pruning of the NVIDIA resources in {owner}, then "
+            "remove them from its source: deleting a ClusterPolicy removes every driver."
+        )
+    if "Helm" not in owners:
+        return
+    yield (
+        "Sync first. gitopsd then marks the ClusterPolicy helm.sh/resource-policy: keep, "
+        "without which Helm would delete it, and every driver with it."
+    )
+    values = ["clusterPolicy.deployCR=false"]
+    if any("Helm" in _owners(driver) for driver in drivers):
+        values.append("driver.nvidiaDriverCRD.deployDefaultCR=false")
+    if not (find_release(version) or NEWEST).chart_can_omit_policy:
+        yield (
+            f"The chart of {version} always renders the ClusterPolicy: run no `helm upgrade`, "
+            "which would fail halfway or change the driver, except one to "
+            f"{NEWEST.version} with {' and '.join(values)}."
+        )
+    elif _FLUX_RELEASE_NAMESPACE in labels_of(live):
+        yield f"Then set {' and '.join(values)} in the values of the Flux HelmRelease."
+    else:
+        marks = annotations_of(live)
+        words = ["helm", "upgrade", marks.get(_HELM_RELEASE, "gpu-operator"), "nvidia/gpu-operator"]
+        words += ["-n", marks.get(_HELM_NAMESPACE, USUAL_NAMESPACE), "--version", version]
+        words += ["--reuse-values", "--set", ",".join(values)]
+        yield f"Then take it out of the Helm release: {shlex.join(words)}"
+
+
+def _left_out(documents: Sequence[Json], live: Json, drivers: Sequence[Json]) -> Iterator[str]:
+    made = {each.id.name for each in expand(Document(documents[0], Nowhere())).objects}
+    named = {id for body in (live, *drivers) for id in references(body) if id.name not in made}
+    if named:
+        yield (
+            f"The policy names {listed(sorted(map(str, named)))}, which stay outside Git until "
+            "you add them. Keep Secrets out of it."
+        )

@@ -1,0 +1,96 @@
+"""Whether NVIDIADrivers divide the GPU nodes among them."""
+
+import json
+from collections.abc import Iterator
+
+from gitopsd.model.desired import Desired
+from gitopsd.model.findings import Finding, Severity
+from gitopsd.model.record import Json
+from gitopsd.providers.nvidia.names import listed
+from gitopsd.providers.nvidia.prediction import (
+    is_default_pool,
+    pool_of,
+    selects,
+    uses_pools,
+    workload_of,
+)
+from gitopsd.providers.nvidia.site import selector_of
+from gitopsd.providers.nvidia.survey import Survey
+
+_SELECTOR = ("spec", "nodeSelector")
+_SWITCH = ("spec", "driver", "useNvidiaDriverCRD")
+
+
+def check_pools(found: Survey) -> Iterator[Finding]:
+    if not uses_pools(found.prediction.spec):
+        for pool in found.pools:
+            yield pool.finding(
+                "nvidia/pools-unused",
+                ("spec",),
+                f"NVIDIADriver {pool.id.name} does nothing while the ClusterPolicy installs "
+                "the driver itself",
+                "Set driver.useNvidiaDriverCRD to true in the ClusterPolicy.",
+                "warning",
+            )
+    else:
+        yield from _unselected(found)
+    outsiders = found.all_pools[len(found.pools) :]
+    for index, pool in enumerate(found.pools):
+        for other in (*found.all_pools[:index], *outsiders):
+            yield from _overlap(pool, other, found)
+        if is_default_pool(pool.body) and selector_of(pool.body):
+            yield pool.finding(
+                "nvidia/default-pool-selector",
+                _SELECTOR,
+                f"{pool.id.name} is the default driver pool, which cannot have a nodeSelector",
+                "Remove one of the two: the default pool takes the nodes that no other selects.",
+            )
+
+
+def _overlap(pool: Desired, other: Json, found: Survey) -> Iterator[Finding]:
+    if is_default_pool(pool.body) != is_default_pool(other):
+        return
+    ours, theirs = selector_of(pool.body), selector_of(other)
+    if any(theirs.get(key, value) != value for key, value in ours.items()):
+        return
+    nodes = found.site.nodes
+    shared = [node.name for node in nodes if selects(pool.body, node) and selects(other, node)]
+    nested = ours.items() <= theirs.items() or theirs.items() <= ours.items()
+    if nodes and not shared and not nested:
+        return
+    both = json.dumps({**theirs, **ours}, sort_keys=True, ensure_ascii=False)
+    where = f"any node labelled {both}" if ours or theirs else "every GPU node"
+    severity: Severity = "error" if shared or nested else "warning"
+    first, second = sorted((other["metadata"]["name"], pool.id.name))
+    hint = "Give both selectors one label with different values."
+    if found.site.release.pools_upgrade_alone:
+        hint += " A pool for all remaining nodes has `default: true` and no selector."
+    yield pool.finding(
+        "nvidia/overlapping-pools",
+        _SELECTOR,
+        f"the selectors of NVIDIADrivers {first} and {second} overlap on {where}"
+        + (f" ({listed(shared)})" if shared else "")
+        + ", and the operator then serves neither",
+        hint,
+        severity,
+    )
+
+
+def _unselected(found: Survey) -> Iterator[Finding]:
+    spec = found.prediction.spec
+    left = [
+        node.name
+        for node in found.site.nodes
+        if pool_of(node, found.all_pools) is None and workload_of(node, spec) == "container"
+    ]
+    if not spec["driver"].enabled(True) or (found.all_pools and not left):
+        return
+    subject, path = (found.policies[0], _SWITCH) if found.policies else (found.pools[0], _SELECTOR)
+    nodes = f"GPU node{'s' * (len(left) > 1)} {listed(left)}" if left else "any GPU node"
+    yield subject.finding(
+        "nvidia/unselected-node",
+        path,
+        f"no driver pool selects {nodes}, so no driver is installed there",
+        "Add a pool or widen a nodeSelector, or label the nodes for one of the pools.",
+        "warning",
+    )

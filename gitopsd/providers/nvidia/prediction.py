@@ -1,0 +1,133 @@
+"""All that the operator makes of a ClusterPolicy and the NVIDIADrivers beside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from gitopsd.model.fleet import Node
+from gitopsd.model.record import Json
+from gitopsd.providers.nvidia.components import COMPONENTS, DRIVER, VGPU_MANAGER, Component
+from gitopsd.providers.nvidia.daemonset import Fault, Operand
+from gitopsd.providers.nvidia.drivers import policy_drivers, pool_drivers
+from gitopsd.providers.nvidia.names import WORKLOAD_LABEL
+from gitopsd.providers.nvidia.section import Section
+from gitopsd.providers.nvidia.services import service
+from gitopsd.providers.nvidia.shaping import cdi_enabled, nri_enabled
+from gitopsd.providers.nvidia.site import Site, selector_of
+
+WORKLOADS = ("container", "vm-passthrough", "vm-vgpu")
+DELEGATING_POLICY: Json = {
+    "apiVersion": "nvidia.com/v1",
+    "kind": "ClusterPolicy",
+    "metadata": {"name": ""},
+    "spec": {"driver": {"useNvidiaDriverCRD": True}},
+}
+"""Stands in for the policy of NVIDIADrivers where that is out of sight."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    spec: Section
+    site: Site
+    own: Sequence[Operand]
+    """What the policy asks for, in the operator's order, whether or not it can be made."""
+    pooled: Sequence[Operand]
+
+    @property
+    def halted_at(self) -> Operand | None:
+        return next((operand for operand in self.own if operand.halts), None)
+
+    @property
+    def made(self) -> list[Operand]:
+        """NVIDIADrivers have a controller of their own, which a policy's fault does not stop."""
+        own = takewhile(lambda operand: not operand.halts, self.own)
+        return [*own, *(operand for operand in self.pooled if not operand.halts)]
+
+    def reaches(self, component: Component) -> bool:
+        halt = self.halted_at
+        return halt is None or COMPONENTS.index(component) < COMPONENTS.index(halt.component)
+
+    def of(self, pool: str) -> list[Operand]:
+        """An NVIDIADriver's; with no name, the policy's."""
+        return [each for each in self.pooled if each.pool == pool] if pool else list(self.own)
+
+
+def predict(policy: Json, pools: Sequence[Json], site: Site) -> Prediction:
+    spec = Section.spec_of(policy)
+    own = [
+        operand
+        for component in COMPONENTS
+        if site.nodes and switched_on(component, spec)
+        if component.name not in site.release.retired
+        for operand in _operands(component, spec, site)
+    ]
+    pooled = []
+    if uses_pools(spec):
+        owners = [(node, pool_of(node, pools)) for node in site.nodes]
+        for pool in pools:
+            nodes = [node for node, owner in owners if owner is pool]
+            pooled += pool_drivers(pool, nodes, spec, site)
+    return Prediction(spec, site, own, pooled)
+
+
+def _operands(component: Component, spec: Section, site: Site) -> list[Operand]:
+    if component in (DRIVER, VGPU_MANAGER):
+        return [] if uses_pools(spec) else policy_drivers(component, spec, site)
+    return [service(component, spec, site)]
+
+
+def switched_on(component: Component, spec: Section) -> bool:
+    sandbox = spec["sandboxWorkloads"]
+    if component.sandbox and not sandbox.enabled():
+        return False
+    if component.mode not in ("", sandbox["mode"].text("kubevirt")):
+        return False
+    return component.enabled is None or spec[component.section].enabled(component.enabled)
+
+
+def uses_pools(spec: Section) -> bool:
+    return spec["driver"]["useNvidiaDriverCRD"].flag()
+
+
+def is_default_pool(pool: Json) -> bool:
+    return Section.spec_of(pool)["default"].flag()
+
+
+def selects(pool: Json, node: Node) -> bool:
+    return node.matches(selector_of(pool))
+
+
+def pool_of(node: Node, pools: Sequence[Json]) -> Json | None:
+    """The default pool takes what no other selects. Of overlapping ones, the narrowest."""
+    matching = (pool for pool in pools if selects(pool, node))
+    return min(
+        matching,
+        key=lambda pool: (is_default_pool(pool), -len(selector_of(pool)), pool["metadata"]["name"]),
+        default=None,
+    )
+
+
+def workload_of(node: Node, spec: Section) -> str:
+    sandbox = spec["sandboxWorkloads"]
+    if not sandbox.enabled():
+        return "container"
+    label = node.labels.get(WORKLOAD_LABEL, "")
+    return label if label in WORKLOADS else sandbox["defaultWorkload"].text("container")
+
+
+def startup_faults(spec: Section, site: Site) -> Iterator[Fault]:
+    """A running operator applies these; once restarted, it refuses the whole policy."""
+    if not nri_enabled(spec):
+        return
+    needed = {"cdi": cdi_enabled(spec)}
+    if site.release.nri_needs_toolkit:
+        needed["toolkit"] = spec["toolkit"].enabled(True)
+    for section in (name for name, enabled in needed.items() if not enabled):
+        yield Fault(
+            code="nvidia/nri",
+            path=("cdi", "nriPluginEnabled"),
+            message=f"the NRI plugin needs {'CDI' if section == 'cdi' else 'the toolkit'}, "
+            f"but {section}.enabled is false: the operator refuses the whole policy "
+            "when it next starts",
+            hint=f"Set {section}.enabled to true, or cdi.nriPluginEnabled to false.",
+        )

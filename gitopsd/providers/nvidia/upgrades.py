@@ -1,0 +1,142 @@
+"""How the operator replaces driver pods."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from gitopsd.model.fleet import Node
+from gitopsd.model.impact import Effect, Impact, NodeImpact
+from gitopsd.providers.context import PODS, Context
+from gitopsd.providers.nvidia.components import DRIVER
+from gitopsd.providers.nvidia.daemonset import Operand
+from gitopsd.providers.nvidia.names import DOMAIN, SKIP_UPGRADE, listed
+from gitopsd.providers.nvidia.prediction import Prediction, workload_of
+from gitopsd.providers.nvidia.section import Section
+
+
+class UpgradePolicy(NamedTuple):
+    settings: Section
+    automatic: bool
+    of_pool: bool
+    """The NVIDIADriver holds it, not the ClusterPolicy."""
+
+    @property
+    def removes_bare_pods(self) -> bool:
+        drain = self.settings["drain"]
+        forced_drain = drain["enable"].flag() and drain["force"].flag()
+        return forced_drain or self.settings["podDeletion"]["force"].flag()
+
+    def at_once(self, fleet: Sequence[Node]) -> int | None:
+        """None where it depends on a number of nodes that is unknown."""
+        parallel = self.settings["maxParallelUpgrades"].number(1)
+        limits = [parallel] if parallel > 0 else []
+        share = re.fullmatch(r"(\d{1,9})(%?)", self.settings["maxUnavailable"].text("25%"))
+        if share and not share[2]:
+            limits.append(int(share[1]) - _unavailable(fleet))
+        elif share and fleet:
+            limits.append(math.ceil(int(share[1]) * len(fleet) / 100) - _unavailable(fleet))
+        return max(0, min(limits)) if limits else len(fleet) or None
+
+
+def _unavailable(fleet: Sequence[Node]) -> int:
+    return sum(node.cordoned or not node.ready for node in fleet)
+
+
+def upgrade_policy(operand: Operand, prediction: Prediction) -> UpgradePolicy:
+    of_pool = bool(operand.pool) and prediction.site.release.pools_upgrade_alone
+    settings = (operand.spec if of_pool else prediction.spec)["driver"]["upgradePolicy"]
+    sandboxed = prediction.spec["sandboxWorkloads"].enabled() and not of_pool
+    return UpgradePolicy(settings, settings["autoUpgrade"].flag(of_pool) and not sandboxed, of_pool)
+
+
+def driver_nodes(operand: Operand, prediction: Prediction) -> list[Node]:
+    """Those that run this container driver: a node can opt out, or serve VMs."""
+    if operand.component is not DRIVER:
+        return []
+    return [
+        node
+        for node in operand.nodes
+        if workload_of(node, prediction.spec) == "container"
+        and node.labels.get("nvidia.com/gpu.deploy.driver", "true") == "true"
+        and node.labels.get("nvidia.com/gpu.deploy.operands") != "false"
+    ]
+
+
+def exempt(node: Node) -> bool:
+    return node.labels.get(SKIP_UPGRADE) == "true"
+
+
+def named(nodes: Iterable[Node]) -> list[Node]:
+    """Without those that are only assumed."""
+    return [node for node in nodes if node.name]
+
+
+def upgrade(
+    driver: Operand,
+    nodes: Sequence[Node],
+    prediction: Prediction,
+    context: Context,
+    cause: str,
+    *,
+    reinstalls: bool,
+) -> Impact:
+    """The operator replaces these nodes' driver pods under its upgrade policy."""
+    policy, site = upgrade_policy(driver, prediction), prediction.site
+    if not policy.automatic:
+        why = "autoUpgrade is off"
+        if policy.settings["autoUpgrade"].flag():
+            why = "sandbox workloads switch automatic upgrades off"
+        return Impact(
+            notes=(
+                f"{cause}, but {why}: a node keeps its old driver until someone deletes its "
+                "driver pod, and the operator reports notReady until then",
+            )
+        )
+    evicts = reinstalls or not site.release.restarts_in_place
+    if not evicts:
+        outcome = "each node is cordoned while its driver restarts; GPU pods keep running"
+    else:
+        outcome = "each node is cordoned, its GPU pods are evicted and its driver restarts"
+        if not reinstalls:
+            outcome += f" (operator {site.version} evicts them on any change)"
+    hit = named(node for node in nodes if not exempt(node))
+    pace = policy.at_once(named(driver.nodes if policy.of_pool else site.nodes))
+    effects: tuple[Effect, ...] = (
+        ("cordon", "evict-gpu-pods", "restart-driver") if evicts else ("cordon", "restart-driver")
+    )
+    return Impact(
+        disruptive=True,
+        reasons=(f"{cause}: {outcome}",),
+        notes=(
+            *_pace_notes(nodes, pace),
+            *(_eviction_notes(policy, hit, context) if evicts else ()),
+        ),
+        nodes=tuple(NodeImpact(name=node.name, effects=effects) for node in hit),
+        pods=context.gpu_pods(hit, DOMAIN) if evicts else (),
+        at_once=min(pace, len(hit) or pace) if pace else None,
+    )
+
+
+def _pace_notes(nodes: Sequence[Node], pace: int | None) -> Iterator[str]:
+    if pace == 0:
+        yield (
+            "the rollout cannot start yet: nodes that are cordoned or not ready use up "
+            "upgradePolicy.maxUnavailable"
+        )
+    if skipped := [node.name for node in nodes if exempt(node)]:
+        yield f"{SKIP_UPGRADE} keeps the old driver on {listed(skipped)}"
+
+
+def _eviction_notes(policy: UpgradePolicy, nodes: list[Node], context: Context) -> Iterator[str]:
+    if selector := policy.settings["waitForCompletion"]["podSelector"].text():
+        yield f"each node first waits for its pods that match {selector}"
+    if policy.removes_bare_pods or not nodes:
+        return
+    lost = {(pod.namespace, pod.name) for pod in context.gpu_pods(nodes, DOMAIN)}
+    bare = {(pod.namespace, pod.name) for pod in context.select(PODS) if not pod.owner_kind}
+    if blockers := sorted("/".join(key) for key in lost & bare):
+        yield (
+            f"the upgrade fails on a node whose GPU pod has no controller ({listed(blockers)}): "
+            "delete those pods first, or set upgradePolicy.podDeletion.force"
+        )
