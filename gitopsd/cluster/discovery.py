@@ -19,6 +19,7 @@ class Resource(NamedTuple):
     api_version: str
     plural: str
     namespaced: bool
+    short_names: tuple[str, ...]
 
     def url(self, namespace: str = "", name: str = "") -> str:
         parts = ["/apis" if "/" in self.api_version else "/api", self.api_version]
@@ -80,7 +81,10 @@ class Discovery:
                     served.setdefault(kind, {}).setdefault(
                         version["version"],
                         Resource(
-                            api_version, resource["resource"], resource["scope"] == "Namespaced"
+                            api_version,
+                            resource["resource"],
+                            resource["scope"] == "Namespaced",
+                            tuple(resource.get("shortNames", ())),
                         ),
                     )
         return served

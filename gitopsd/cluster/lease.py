@@ -28,7 +28,7 @@ _LABEL = "gitopsd.io/lease"
 
 class LeaseLost(Failure):
     def __init__(self) -> None:
-        message = "stopped writing, since the Sync's Lease could not be kept"
+        message = "stopped in the middle, since the Sync's Lease is lost or is being handed over"
         hint = "Whoever holds it next carries on; see `gitopsd status`."
         super().__init__(Finding(code="sync/lease-lost", message=message, hint=hint))
 
@@ -103,6 +103,11 @@ class Lease:
             with suppress(Failure):
                 self._rewrite("", notes or {})
             self._body = None
+
+    def delete(self) -> None:
+        with self._lock, suppress(Failure):
+            self._body = None
+            self._api.delete(self.id)
 
     def _rewrite(self, holder: str, notes: Mapping[str, str]) -> None:
         if self._body is None:

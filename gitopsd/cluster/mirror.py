@@ -37,6 +37,10 @@ class Mirror(Generic[T]):
         self._retry = threading.Event()
         threading.Thread(target=self._run, name=f"watch {query.kind.kind}", daemon=True).start()
 
+    @property
+    def is_current(self) -> bool:
+        return self._loaded.is_set() and self._error is None
+
     def values(self) -> list[T]:
         """Waits for the first list. Raises while the latest one has failed."""
         self._loaded.wait()

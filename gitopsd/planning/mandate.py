@@ -94,9 +94,8 @@ def _stage(choice: Choice) -> None:
         return
     choice.steps = [step for step in choice.steps if not step.unproven]
     choice.waits += [
-        Wait(object=step.ref, reason=f"it needs a change that is held: {step.unproven.message}")
+        Wait(object=step.ref, reason=f"it needs another change first: {step.unproven[0].message}")
         for step in unproven
-        if step.unproven
     ]
 
 

@@ -54,14 +54,14 @@ class Step:
     wanted: Wanted | None = None
     read: Read | None = None
     manifest: Json | None = None
-    rewrite: Json | None = None
-    """The whole new content, where an apply alone cannot get there."""
+    rewrite: tuple[Json, ...] = ()
+    """A JSON patch to the new content, where an apply alone cannot get there."""
     after: Json | None = None
     """Kept only for the providers' kinds."""
     fields: tuple[FieldChange, ...] = ()
     healing: bool = False
     overwrites_drift: bool = False
-    unproven: Finding | None = None
+    unproven: tuple[Finding, ...] = ()
     """How its dry run failed, which may be for want of something that the plan creates."""
     notes: tuple[str, ...] = ()
     impact: Impact | None = None

@@ -47,7 +47,7 @@ class Wanted(NamedTuple):
         return body
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Goal:
     """What one commit wants of one cluster."""
 

@@ -1,0 +1,61 @@
+"""New content for an object, where no server-side apply gives it."""
+
+from typing import Any
+
+from gitopsd.model.paths import dig, merge_patch, with_value
+from gitopsd.model.record import Json
+from gitopsd.planning.removals import dropped, without
+
+_NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
+
+
+def patch_to(live: Json, target: Json) -> tuple[Json, ...]:
+    """One JSON patch, so that an operator never sees a state between the old and the new."""
+    values = {f"/{key}": value for key, value in target.items() if key not in _NOT_CONTENT}
+    for key in ("labels", "annotations"):
+        values[f"/metadata/{key}"] = target["metadata"].get(key) or {}
+    gone = (key for key in live if key not in target and key not in _NOT_CONTENT)
+    return (
+        *({"op": "add", "path": path, "value": value} for path, value in values.items()),
+        *({"op": "remove", "path": f"/{key}"} for key in gone),
+    )
+
+
+def guarded(patch: tuple[Json, ...], resource_version: str) -> list[Json]:
+    # A stale version then gives 409, where a failed `test` would give a vague 422.
+    guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version}
+    return [guard, *patch]
+
+
+def forced(cleaned: Json, manifest: Json) -> Json:
+    """The manifest over a live object from which the unwanted fields are already gone."""
+    target: Json = merge_patch(cleaned, manifest)
+    for key in ("strategy", "updateStrategy"):
+        # The defaulted `rollingUpdate` has no owner, so no apply removes it.
+        strategy = dig(manifest, "spec", key, default={})
+        if dig(strategy, "type") in ("Recreate", "OnDelete") and "rollingUpdate" not in strategy:
+            target = with_value(target, ("spec", key, "rollingUpdate"), None)
+    return target
+
+
+def assumed(live: Json, manifest: Json) -> Json:
+    """What an apply would probably give, for when the server will not say."""
+    result: Json = _overlay(without(live, dropped(live, live, manifest, ()), manifest), manifest)
+    return result
+
+
+def _overlay(live: Any, wanted: Any) -> Any:
+    """Keeps the defaults that the server filled in, also inside list items."""
+    if isinstance(live, dict) and isinstance(wanted, dict):
+        given = {key: value for key, value in wanted.items() if key in live or value not in _EMPTY}
+        return live | {key: _overlay(live.get(key), value) for key, value in given.items()}
+    if isinstance(live, list) and isinstance(wanted, list):
+        named = {str(dig(item, "name")): item for item in live}
+        return [
+            _overlay(named.get(str(dig(item, "name"))) if dig(item, "name") else dig(live, i), item)
+            for i, item in enumerate(wanted)
+        ]
+    return wanted
+
+
+_EMPTY: tuple[Any, ...] = (None, [], {})

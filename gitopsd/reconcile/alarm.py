@@ -1,0 +1,53 @@
+"""When a worker next has something to do."""
+
+import math
+import random
+import threading
+import time
+
+
+class Alarm:
+    """Rings once, at the earliest of the times that it was set for since it last rang."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._due = math.inf
+
+    def set(self, delay: float = 0.0) -> None:
+        with self._changed:
+            if (due := time.monotonic() + delay) < self._due:
+                self._due = due
+                self._changed.notify()
+
+    def wait(self) -> bool:
+        with self._changed:
+            while (left := self._due - time.monotonic()) > 0:
+                self._changed.wait(min(left, 3600))
+            self._due = math.inf
+        return True
+
+
+class Backoff:
+    """Paces the attempts at something that keeps failing, however often other events come."""
+
+    _QUICK = 15.0
+    _SLOW = 300.0
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._attempts = 0
+        self._due: float | None = None
+
+    def is_due(self) -> bool:
+        return self._due is not None and time.monotonic() >= self._due
+
+    def next(self, *, quick: bool) -> float:
+        """Seconds until the next attempt."""
+        if self._due is None or self.is_due():
+            first, longest = (0.5, self._QUICK) if quick else (2.0, self._SLOW)
+            pause = min(first * 2 ** min(self._attempts, 10), longest)
+            self._attempts += 1
+            self._due = time.monotonic() + pause * random.uniform(0.8, 1)
+        return self._due - time.monotonic()

@@ -1,0 +1,132 @@
+"""An object that another program writes, and to which gitopsd at most adds an overlay."""
+
+from dataclasses import replace
+
+from gitopsd.cluster.errors import ApiError
+from gitopsd.model.managed import managers
+from gitopsd.model.objects import OVERLAY_MANAGER, ObjectRef
+from gitopsd.model.paths import dig, with_value
+from gitopsd.model.plan import Drift
+from gitopsd.model.record import Json
+from gitopsd.planning.diff import Difference, differences, field_changes
+from gitopsd.planning.drift import drift_fields, writer_of
+from gitopsd.planning.inventory import Entry, Revision
+from gitopsd.planning.rewrite import assumed
+from gitopsd.planning.steps import Step, Verdict
+from gitopsd.planning.wanted import Wanted
+from gitopsd.reconcile.comparison import Case, Comparison, read_of
+from gitopsd.reconcile.goals import Baseline
+from gitopsd.reconcile.refusals import explain, explain_unplaced
+
+
+def judge_watched(
+    comparison: Comparison, case: Case, live: Json | None, revision: Revision
+) -> Verdict:
+    wanted = case.wanted
+    entry = case.entry if case.entry and case.entry.role == "watched" else None
+    if case.leaves and entry:
+        return _release(comparison, case, entry, live)
+    baseline = comparison.goals.baseline(case.id, entry) if entry else None
+    verdict = Verdict(judged=False)
+    if entry and baseline:
+        verdict = _drift(comparison, entry, baseline, live, wanted)
+    if wanted is None or (entry and entry.wanted == wanted.digest):
+        return verdict
+    next_entry = Entry(wanted.api_version, revision, wanted.digest, role="watched")
+    found = _in_spec(live, wanted) if live else []
+    step = Step(
+        "update" if live else "create",
+        case.id,
+        next_entry,
+        via="none",
+        wanted=wanted,
+        after=live | {"spec": wanted.desired.body.get("spec")} if live else wanted.desired.body,
+        fields=field_changes(case.id, found),
+    )
+    try:
+        if live and not case.wait:
+            step = _with_overlay(comparison, step, wanted.desired.overlay, live)
+    except ApiError as refusal:
+        return replace(verdict, findings=tuple(explain(refusal, wanted)), passing=True)
+    return replace(verdict, change=step, wait=case.wait)
+
+
+def _drift(
+    comparison: Comparison, entry: Entry, baseline: Baseline, live: Json | None, tip: Wanted | None
+) -> Verdict:
+    wanted = baseline.wanted
+    ref = ObjectRef.to(wanted.id, entry.api_version)
+    note = f"{wanted.desired.writer} writes this object, and restores it at its next upgrade."
+    if live is None:
+        if entry.live:
+            return Verdict(drift=Drift(object=ref, deleted=True, note=note))
+        waits = wanted.desired.overlay is not None
+        return Verdict(wait=f"{wanted.desired.writer} has not created it yet" if waits else "")
+    found = _in_spec(live, wanted)
+    if not found:
+        return Verdict(entry=entry._replace(live=comparison.digest(live)))
+    entries = managers(live)
+
+    def is_drift(difference: Difference) -> bool:
+        """Its writer may lag behind Git, or be ahead; only a third party makes drift."""
+        if tip and dig(tip.desired.body, *difference.path) == difference.before:
+            return False
+        writer = writer_of(difference, entries)
+        if writer is None:
+            return bool(entry.live)
+        return writer.name not in (wanted.desired.writer, OVERLAY_MANAGER)
+
+    drifted = list(filter(is_drift, found))
+    step = Step("update", wanted.id, entry, via="none", wanted=wanted, healing=bool(drifted))
+    try:
+        step = _with_overlay(comparison, step, wanted.desired.overlay, live)
+    except ApiError as refusal:
+        if refusal.status != 409:
+            raise
+        note = "Overrides are never forced, so remove the field by hand to have it back."
+    fields = drift_fields(drifted, live, wanted, baseline.commit)
+    drift = Drift(object=ref, fields=fields, note="" if step.writes else note) if fields else None
+    if not step.writes:
+        return Verdict(drift=drift)
+    return Verdict(drift=drift, healing=step) if drift else Verdict(change=step)
+
+
+def _release(comparison: Comparison, case: Case, entry: Entry, live: Json | None) -> Verdict:
+    step = Step("update", case.id, entry, via="none")
+    try:
+        step = _with_overlay(comparison, step, None, live) if live else step
+    except ApiError as refusal:
+        return Verdict(findings=(explain_unplaced(refusal, step.ref),), passing=True)
+    return Verdict(change=step) if step.writes else Verdict(forget=True)
+
+
+def _with_overlay(comparison: Comparison, step: Step, overlay: Json | None, live: Json) -> Step:
+    """Applying nothing under the overlay's manager releases the fields that it had."""
+    if overlay is None and all(manager.name != OVERLAY_MANAGER for manager in managers(live)):
+        return step
+    empty = {key: live[key] for key in ("apiVersion", "kind")}
+    # With the UID, an apply cannot create what its writer has deleted.
+    identity = {
+        key: v for key, v in live["metadata"].items() if key in ("name", "namespace", "uid")
+    }
+    manifest = with_value(overlay or empty, ("metadata",), identity)
+    if comparison.previewer.dry_runs:
+        api = comparison.api
+        after = api.apply(manifest, dry_run=True, manager=OVERLAY_MANAGER, force=False).body
+    else:
+        after = assumed(live, manifest)
+    if not (found := differences(live, after)):
+        return step
+    return replace(
+        step,
+        via="overlay",
+        read=read_of(live),
+        manifest=manifest,
+        after=step.after or after,
+        fields=field_changes(step.id, found),
+    )
+
+
+def _in_spec(live: Json, wanted: Wanted) -> list[Difference]:
+    expected = live | {"spec": wanted.desired.body.get("spec")}
+    return differences(live, expected, wanted.ignored)

@@ -1,0 +1,74 @@
+"""`gitopsd init`: what a cluster needs to hold Syncs, and one Sync."""
+
+import base64
+import time
+from collections.abc import Mapping
+
+from gitopsd.cluster.api import Api
+from gitopsd.model.crds import own_crds
+from gitopsd.model.findings import failure
+from gitopsd.model.objects import API_VERSION, NAMESPACE, ObjectId, ObjectRef
+from gitopsd.model.paths import merge_patch
+from gitopsd.model.record import Json
+from gitopsd.model.resources import DRIFT, INVENTORY, OPERATION, SYNC
+from gitopsd.reconcile.admission import requester_policy
+from gitopsd.reconcile.store import as_sync
+
+_MANAGER = "gitopsd-init"
+_CRD_TIMEOUT = 30.0
+
+
+def init(
+    api: Api, namespace: str, name: str, spec: Json, secret: Mapping[str, bytes]
+) -> list[tuple[ObjectRef, str]]:
+    """`spec` is a merge patch on the Sync's. Returns each object with what became of it."""
+    where = {"name": name, "namespace": namespace}
+    existing = api.get(ObjectId(*SYNC, namespace, name)) if api.discovery.find(SYNC) else None
+    if secret:
+        spec = merge_patch(spec, {"source": {"secretRef": {"name": f"{name}-git"}}})
+    spec = merge_patch(existing["spec"] if existing else {}, spec)
+    sync = {"apiVersion": API_VERSION, "kind": "Sync", "metadata": where, "spec": spec}
+    as_sync(sync)
+    space = {"apiVersion": "v1", "kind": NAMESPACE.kind, "metadata": {"name": namespace}}
+    done = [_create_missing(api, body) for body in (space, *own_crds(), *requester_policy())]
+    _await_kinds(api)
+    if secret:
+        data = {key: base64.b64encode(value).decode() for key, value in secret.items()}
+        metadata = where | {"name": f"{name}-git"}
+        done.append(
+            _apply(api, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
+        )
+    if existing is None:
+        return [*done, (ObjectRef.of(api.create(sync)), "created")]
+    updated = api.update(existing | {"spec": spec})
+    return [*done, (ObjectRef.of(sync), _outcome(existing, updated))]
+
+
+def _create_missing(api: Api, body: Json) -> tuple[ObjectRef, str]:
+    """What is there stays as it is: an older command must not downgrade a cluster's CRDs."""
+    if api.get(ObjectId.of(body)):
+        return ObjectRef.of(body), "unchanged"
+    api.apply(body, manager=_MANAGER)
+    return ObjectRef.of(body), "created"
+
+
+def _apply(api: Api, body: Json) -> tuple[ObjectRef, str]:
+    before = api.get(ObjectId.of(body))
+    return ObjectRef.of(body), _outcome(before, api.apply(body, manager=_MANAGER).body)
+
+
+def _outcome(before: Json | None, after: Json) -> str:
+    if before is None:
+        return "created"
+    same = before["metadata"]["resourceVersion"] == after["metadata"]["resourceVersion"]
+    return "unchanged" if same else "configured"
+
+
+def _await_kinds(api: Api) -> None:
+    deadline = time.monotonic() + _CRD_TIMEOUT
+    while not all(map(api.discovery.find, (SYNC, INVENTORY, OPERATION, DRIFT))):
+        if time.monotonic() > deadline:
+            hint = "See `kubectl describe crd syncs.gitopsd.io`."
+            raise failure("cluster/not-served", "the cluster does not serve our CRDs", hint)
+        time.sleep(0.05)
+        api.discovery.refresh()
