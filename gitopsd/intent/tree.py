@@ -1,6 +1,5 @@
 """Finding files in a snapshot, without ever leaving it."""
 
-import os
 import posixpath
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
@@ -34,7 +33,7 @@ class Tree:
     def entries(self, folder: str) -> Mapping[str, Entry]:
         if folder not in self._listings:
             try:
-                self._listings[folder] = self.snapshot.entries(folder) or {}
+                self._listings[folder] = _printable(folder, self.snapshot.entries(folder) or {})
             except OSError as error:
                 raise _unreadable(folder, error) from None
             self._listed += len(self._listings[folder])
@@ -65,7 +64,7 @@ class Tree:
                     continue
                 if (hops := hops + 1) > _LINK_HOPS:
                     raise _loop(child.path)
-                target = os.fsdecode(self.read(child.path))
+                target = self.read(child.path).decode(errors="replace")
                 if target.startswith("/"):
                     raise _outside(child.path)
                 if links is not None:
@@ -168,6 +167,19 @@ class Tree:
 
 def holds(folder: str, path: str) -> bool:
     return f"{path}/".startswith(f"{folder}/") or (not folder and not path.startswith("../"))
+
+
+def _printable(folder: str, entries: Mapping[str, Entry]) -> Mapping[str, Entry]:
+    """A name that is not UTF-8 fits in no report and no record."""
+    kept = {}
+    for name, entry in entries.items():
+        shown = name.encode(errors="replace").decode()
+        if shown == name:
+            kept[name] = entry
+        elif name.lower().endswith(MANIFEST_SUFFIXES) or entry.type != "file":
+            file = posixpath.join(folder, shown)
+            raise refusal("intent/encoding", "this name is not UTF-8", "Rename it.", file)
+    return kept
 
 
 def _at(finding: Finding, path: str, entry: Entry) -> Finding:

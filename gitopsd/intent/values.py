@@ -54,6 +54,8 @@ class ValueReader:
         try:
             value = self._document()
         except yaml.YAMLError as error:
+            if "nesting depth" in str(error):  # The scanner reads ahead, and has its own limit.
+                raise limits.too_deep(passage.file, passage.line) from None
             self._report(syntax_finding(passage, error))
             return None, {}
         except _Unreadable as error:
