@@ -93,7 +93,7 @@ class Stage:
 
     def _run(self, line: str, exit_code: int, settings: dict[str, str]) -> str:
         done = subprocess.run(
-            shlex.split(line),
+            ["/bin/sh", "-c", line],
             cwd=self.clone.path,
             env=self._env | settings,
             stdin=subprocess.DEVNULL,

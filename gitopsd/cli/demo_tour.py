@@ -13,7 +13,7 @@ from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.fleet import Vendor, gpu_node, gpu_pod
 
-_SYNC = "tour"
+_SYNC = "demo"
 _POLICY = "cluster-policy"
 _DEFINITIONS = ("tour/platform.yaml", "tour/nvidia.yaml", "tour/amd.yaml")
 _OLD_DRIVER, _NEW_DRIVER = "580.82.07", "580.95.05"
@@ -91,6 +91,7 @@ def _push_gpu_definitions(stage: Stage) -> None:
     stage.show("cat tour/nvidia.yaml")
     commit = stage.push("Add the platform and the GPUs")
     stage.wait(lambda: _status(stage, "revision") == commit, "the commit to be applied")
+    stage.show("kubectl get packages -o name | tail -n 3")
     stage.show("kubectl get clusterpolicies,deviceconfigs -A -o name")
     packages, configs = _synced(stage, "Package"), _synced(stage, "DeviceConfig")
     stage.verify(

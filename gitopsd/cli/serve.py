@@ -113,10 +113,11 @@ def running_controller(
             observers.append(metrics)
         controller: Controller = Controller(api, namespace, observers)
         if listen is not None:
-            hosts = [server.host, *allowed_hosts]
-            server.start(controller_app(api, namespace, controller, metrics, hosts))
+            app = controller_app(api, namespace, controller, metrics, [server.host, *allowed_hosts])
         stack.callback(controller.stop)
         controller.start()
+        if listen is not None:
+            server.start(app)
         yield server.url if listen is not None else None
 
 

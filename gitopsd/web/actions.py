@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from starlette.responses import RedirectResponse, Response
 
 from gitopsd.model.clock import parse_duration
-from gitopsd.model.findings import suggest
+from gitopsd.model.findings import Failure, suggest
 from gitopsd.model.resources import OperationAction, Request
 from gitopsd.report import json
 from gitopsd.web.responses import Page
@@ -39,7 +39,13 @@ RULES: dict[OperationAction, Rule] = {
 
 def act(action: OperationAction, visit: Visit) -> Page | Response:
     submitted = visit.client.submit(visit.sync, _request(action, visit))
-    operation = visit.client.complete(submitted, WAIT_SECONDS)
+    try:
+        operation = visit.client.complete(submitted, WAIT_SECONDS)
+    except Failure as failure:
+        # The request stands, so an error here would only get it made twice.
+        if not (failure.transient or failure.findings[0].code == "sync/timeout"):
+            raise
+        operation = submitted
     if visit.wants_json:
         status = _STATUSES.get(operation.status.outcome, 200)
         return Page("operation", json.operation(operation), status=status)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from gitopsd.cluster.errors import ApiError
 from gitopsd.model.clock import now, parse_duration
+from gitopsd.model.findings import Failure
 from gitopsd.model.fleet import Node
 from gitopsd.model.health import ObjectHealth
 from gitopsd.model.impact import Impact
@@ -112,13 +112,12 @@ def _plan_page(template: str, visit: Visit, plan: Plan) -> Page:
 
 
 def _fleet(visit: Visit, impacts: Sequence[Impact]) -> Sequence[Node]:
-    """Empty where the Nodes are hidden or in another cluster; then only those hit are drawn."""
-    remote = visit.sync.spec.kubeconfig_secret_ref is not None
-    if remote or visit.wants_json or not any(impact.nodes for impact in impacts):
+    """Empty where the Nodes cannot be read; the picture then has only those that are hit."""
+    if visit.wants_json or not any(impact.nodes for impact in impacts):
         return ()
     try:
-        return visit.client.fleet().nodes
-    except (Unreadable, ApiError):
+        return visit.client.fleet(visit.sync).nodes
+    except (Unreadable, Failure):
         return ()
 
 

@@ -17,4 +17,4 @@ def status_of(failure: Failure) -> int:
         return 503
     if isinstance(failure, ApiError):
         return failure.status if failure.status < 500 else 502
-    return 409
+    return 404 if failure.findings[0].code == "sync/not-found" else 409

@@ -87,7 +87,7 @@ def _bind(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, dualstack_ipv6=both)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown host"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         hint = "Choose a free port, and an address of this machine."
         raise failure(
             "web/cannot-listen", f"cannot listen on {host}:{port}: {cause}", hint

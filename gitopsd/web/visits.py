@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from gitopsd.cluster.errors import ApiError, Unreachable
-from gitopsd.model.findings import Failure
 from gitopsd.model.resources import Sync
 from gitopsd.model.views import SyncView
 from gitopsd.reconcile.client import Client
@@ -32,15 +30,9 @@ class Visit:
     @cached_property
     def sync(self) -> Sync:
         name = self.path["name"]
-        missing = not_found(f'There is no Sync "{name[:253]}" in {self.visitor.namespace}')
         if not _NAME.fullmatch(name):
-            raise missing
-        try:
-            return self.client.sync(name)
-        except (ApiError, Unreachable):
-            raise
-        except Failure:
-            raise missing from None
+            raise not_found("No Sync can have such a name")
+        return self.client.sync(name)
 
     def view(self, *, live: bool = False) -> SyncView:
         [view] = self.client.views(self.sync.name, live=live)
