@@ -92,6 +92,10 @@ def _problems(operation: Operation) -> list[Finding]:
     status = operation.status
     if status.outcome in ("succeeded", "held"):
         return []
+    if not operation.finished:
+        message = f"the {operation.spec.action} is still {status.outcome}"
+        hint = "Is a controller running? See `gitopsd status`. A request expires after 10 minutes."
+        return [Finding(code="sync/timeout", message=message, hint=hint)]
     message = status.message or f"the {operation.spec.action} is {status.outcome}"
     hint = "`gitopsd status` and `gitopsd history` tell where things stand."
     return errors(status.findings) or [Finding(code="cli/not-done", message=message, hint=hint)]

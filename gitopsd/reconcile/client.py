@@ -142,7 +142,9 @@ class Client:
             snapshot = inquiry.inspector.snapshot(sync, answer) if answer else None
             if snapshot is None and answer and answer.error:
                 raise Failure(answer.error)
-            return snapshot and inquiry.plan(snapshot, inquiry.feed.folder, with_healing=True)
+            if snapshot is None:
+                return None
+            return inquiry.plan(snapshot, inquiry.feed.folder, with_healing=True)
 
         status = sync.status
         return self._attempt(sync, attempt) or Plan(
@@ -184,14 +186,15 @@ class Client:
         return as_operation(self._store.create(self._store.record(OPERATION, sync, spec)))
 
     def complete(self, operation: Operation, timeout: float = 600) -> Operation:
-        """Does the work itself when nobody holds the Lease, and RBAC lets it."""
+        """Does the work itself when nobody holds the Lease, and RBAC lets it.
+
+        After the timeout, the Operation is returned unfinished.
+        """
         name, id = operation.spec.sync, self._store.id(OPERATION, operation.metadata.name)
         deadline, pause, may_serve = time.monotonic() + timeout, 0.02, True
         while not operation.finished:
             if time.monotonic() > deadline:
-                message = f"the {operation.spec.action} is still {operation.status.outcome}"
-                hint = "Is a controller running? See `gitopsd status`. It expires after 10 minutes."
-                raise failure("sync/timeout", message, hint)
+                break
             try:
                 served = may_serve and serve_requests(
                     self._store, name, self._sources, self._observer

@@ -8,7 +8,7 @@ from gitopsd.cluster.api import Api
 from gitopsd.model.crds import own_crds
 from gitopsd.model.findings import failure
 from gitopsd.model.objects import API_VERSION, NAMESPACE, ObjectId, ObjectRef
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.paths import dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.model.resources import DRIFT, INVENTORY, OPERATION, SYNC
 from gitopsd.reconcile.admission import requester_policy
@@ -27,6 +27,8 @@ def init(
     if secret:
         spec = merge_patch(spec, {"source": {"secretRef": {"name": f"{name}-git"}}})
     spec = merge_patch(existing["spec"] if existing else {}, spec)
+    if not dig(spec, "source", "url"):
+        raise failure("sync/no-source", f"Sync {name} needs a repository", "Pass --repo URL.")
     sync = {"apiVersion": API_VERSION, "kind": "Sync", "metadata": where, "spec": spec}
     as_sync(sync)
     space = {"apiVersion": "v1", "kind": NAMESPACE.kind, "metadata": {"name": namespace}}

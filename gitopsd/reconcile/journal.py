@@ -50,7 +50,7 @@ class Journal:
         self._unsaved: list[tuple[Operation, OperationStatus]] = []
 
     def claim(self, operation: Operation) -> bool:
-        """False where it must not run. A request runs once, so one that was begun is only closed."""
+        """False where it must not run. A request runs once: one that was begun is only closed."""
         now, metadata = self._store.api.now(), operation.metadata
         status = OperationStatus(outcome="running", started=clock.now())
         if operation.status.outcome == "running":

@@ -148,7 +148,7 @@ class Store:
 
     def set_status(self, kind: Kind, of: Metadata, status: Record, *, guard: bool = False) -> Json:
         """With `guard`, only if nobody has written since `of` was read."""
-        patch = [
+        patch: list[Json] = [
             {"op": "test", "path": "/metadata/uid", "value": of.uid},
             {"op": "add", "path": "/status", "value": status.to_stored()},
         ]

@@ -1,0 +1,51 @@
+"""`adopt` and `import`: the cluster's side of turning live state into intent."""
+
+from pathlib import Path
+
+from gitopsd.authoring import adopt as authoring
+from gitopsd.cluster.api import Api
+from gitopsd.cluster.listing import Listing
+from gitopsd.intent.loader import Loader
+from gitopsd.model.findings import Failure, errors, failure
+from gitopsd.model.live import Unreadable
+from gitopsd.model.resources import Sync
+from gitopsd.providers import pipeline
+from gitopsd.providers.base import Imported
+from gitopsd.providers.context import Context
+from gitopsd.providers.registry import PROVIDERS
+from gitopsd.reconcile.client import Client
+from gitopsd.source.folder import open_folder
+
+
+def adopt(client: Client, sync: Sync, folder: Path) -> authoring.Adopted:
+    loader = Loader()
+
+    def expand() -> pipeline.Expanded:
+        expanded = pipeline.expand(loader.load(*open_folder(folder)))
+        if errors(expanded.findings):
+            raise Failure(*errors(expanded.findings))
+        return expanded
+
+    expanded = expand()
+    report = client.drift(sync)
+    if report.recorded:
+        # A record shortens long values, and may be out of date.
+        message = "adopt needs a fresh comparison, which your rights do not allow"
+        raise failure("cluster/forbidden", message, "Run it as a user who may patch the objects.")
+    root = open_folder(folder)[0].root
+    return authoring.adopt(
+        root, expanded.intent, expanded.objects, report.drifts, lambda: expand().objects
+    )
+
+
+def import_cluster(api: Api) -> Imported:
+    context = Context(live=Listing(api))
+    try:
+        parts = [provider.definitions_for(context) for provider in PROVIDERS]
+    except Unreadable as error:
+        hint = "Import reads the GPU resources, their operators and ConfigMaps in all namespaces."
+        raise failure("cluster/forbidden", str(error), hint) from None
+    return Imported(
+        [document for part in parts for document in part.documents],
+        [step for part in parts for step in part.steps],
+    )
