@@ -28,7 +28,8 @@ class Batch:
     """Steps that are written together or not at all."""
 
     steps: Sequence[Step]
-    impact: Impact | None = None
+    impacts: Sequence[Impact] = ()
+    """One for each object that has any."""
     hold: Hold | None = None
     only_overwrites: bool = False
     """It is held only for the drift that it overwrites, which a person's sync undoes anyway."""
@@ -111,7 +112,8 @@ class Assessor:
         parts = [
             impacts[id] for id in dict.fromkeys([*(s.id for s in steps), *also]) if id in impacts
         ]
-        impact = combined(parts) if parts and writes else None
+        parts = parts if writes else []
+        impact = combined(parts) if parts else None
         guards = list(dict.fromkeys(reason for step in writes for reason in _guards(step)))
         overwritten = [step.id for step in writes if step.overwrites_drift]
         objections = [
@@ -123,7 +125,7 @@ class Assessor:
         disruptions = list(impact.reasons) if impact and impact.disruptive else []
         disruptive = impact is not None and impact.disruptive
         if not (disruptive or guards or objections):
-            return Batch(steps, impact)
+            return Batch(steps, parts)
         reasons = (*disruptions, *guards, *objections)
         writes.sort(key=lambda step: (not _causes(step, impacts), step.id))
         impact = impact or Impact()
@@ -136,7 +138,7 @@ class Assessor:
             pod_count=len(impact.pods),
         )
         mere = not (disruptive or guards or self.acknowledged.intersection(overwritten))
-        return Batch(steps, impact, hold, only_overwrites=mere)
+        return Batch(steps, parts, hold, only_overwrites=mere)
 
 
 def is_mass_deletion(deletions: int, owned: int) -> bool:

@@ -2,12 +2,12 @@
 
 from gitopsd.model.impact import combined
 from gitopsd.model.objects import ObjectId
+from gitopsd.model.ownership import is_kept
 from gitopsd.model.plan import Action, Plan
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import differences, field_changes
 from gitopsd.planning.holds import Assessor, is_mass_deletion
 from gitopsd.planning.inventory import Entry, Role
-from gitopsd.planning.ownership import is_kept
 from gitopsd.planning.steps import Step
 from gitopsd.planning.wanted import Goal, Wanted
 from gitopsd.providers import pipeline
@@ -38,7 +38,7 @@ def compare(base: Goal | None, head: Goal, context: Context) -> Plan:
     return Plan(
         changes=tuple(step.change() for step in steps if step.writes),
         indirect=tuple(step.change() for step in steps if not step.writes),
-        impact=combined(batch.impact for batch in batches if batch.impact),
+        impact=combined(impact for batch in batches for impact in batch.impacts),
         holds=tuple(batch.hold for batch in batches if batch.hold),
     )
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import CRD, Kind, ObjectId, annotations_of, digest, labels_of
+from gitopsd.model.ownership import Owner, is_from_helm
 from gitopsd.model.paths import FieldPath, dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.planning.inventory import Revision
-from gitopsd.planning.ownership import Owner, is_from_helm
 from gitopsd.providers.kubernetes.scope import is_cluster_scoped
 from gitopsd.providers.pipeline import Expanded, duplicate
 

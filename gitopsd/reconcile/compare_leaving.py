@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from gitopsd.cluster.errors import ApiError
 from gitopsd.model.objects import CRD, NAMESPACE, PRUNE_ANNOTATION, ObjectId
+from gitopsd.model.ownership import Owner, is_kept
 from gitopsd.model.record import Json
 from gitopsd.planning.inventory import Entry
-from gitopsd.planning.ownership import Owner, is_kept
 from gitopsd.planning.steps import Step, Verdict
 from gitopsd.planning.wanted import Wanted, defined_kind
 from gitopsd.providers.registry import BY_KIND

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from gitopsd.model import ownership
 from gitopsd.model.findings import Finding
 from gitopsd.model.managed import managers
 from gitopsd.model.objects import ADOPT_ANNOTATION
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
-from gitopsd.planning import ownership
 from gitopsd.planning.diff import differences
 from gitopsd.planning.drift import touched_by, writer_of
 from gitopsd.planning.inventory import Entry, Revision

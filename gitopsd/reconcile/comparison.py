@@ -7,11 +7,11 @@ from typing import NamedTuple
 from gitopsd.cluster.api import Api, version_of
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import ObjectId
+from gitopsd.model.ownership import Owner
 from gitopsd.model.record import Json
 from gitopsd.planning.content import live_digest
 from gitopsd.planning.diff import differences, field_changes
 from gitopsd.planning.inventory import Entry
-from gitopsd.planning.ownership import Owner
 from gitopsd.planning.steps import Read, Step
 from gitopsd.planning.wanted import Seal, Wanted
 from gitopsd.providers.registry import BY_KIND

@@ -6,11 +6,11 @@ from functools import cache
 from gitopsd.cluster.table import OnChange
 from gitopsd.model.findings import failure
 from gitopsd.model.objects import ObjectId, digest
+from gitopsd.model.ownership import Owner
 from gitopsd.model.resources import Source, Sync
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.model.views import Observer
 from gitopsd.planning.inventory import Revision
-from gitopsd.planning.ownership import Owner
 from gitopsd.reconcile.comparison import Comparison
 from gitopsd.reconcile.feed import Answer, Feed, Sources
 from gitopsd.reconcile.goals import Goals

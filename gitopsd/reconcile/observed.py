@@ -10,9 +10,9 @@ from gitopsd.model.findings import failure
 from gitopsd.model.health import Health
 from gitopsd.model.live import Live, Query, Unreadable
 from gitopsd.model.objects import SYNC_LABEL, Kind, ObjectId
+from gitopsd.model.ownership import Owner
 from gitopsd.model.record import Json
 from gitopsd.planning.content import live_digest
-from gitopsd.planning.ownership import Owner
 from gitopsd.providers.kubernetes.health import health_of
 
 

@@ -72,7 +72,7 @@ class Survey:
                 for step in steps
                 if not step.writes and (step.fields or step.action == "create")
             ),
-            impact=combined(batch.impact for batch in batches if batch.impact),
+            impact=combined(impact for batch in batches for impact in batch.impacts),
             holds=tuple(batch.hold for batch in choice.held + self.shown if batch.hold),
             waits=(*self.waits, *choice.waits),
             drifts=tuple(self.drifts[id] for id in sorted(self.drifts)),

@@ -1,0 +1,86 @@
+"""Whose an object is."""
+
+from typing import NamedTuple
+
+from gitopsd.model.objects import (
+    ADOPT_ANNOTATION,
+    DEFAULT_NAMESPACE,
+    PRUNE_ANNOTATION,
+    SYNC_LABEL,
+    SYNC_NAMESPACE_LABEL,
+    annotations_of,
+    labels_of,
+)
+from gitopsd.model.record import Json
+
+HELM_RELEASE = "meta.helm.sh/release-name"
+HELM_NAMESPACE = "meta.helm.sh/release-namespace"
+FLUX_KUSTOMIZATION = "kustomize.toolkit.fluxcd.io/name"
+_MANAGED_BY = "app.kubernetes.io/managed-by"
+_MARKS = {
+    FLUX_KUSTOMIZATION: "the Flux Kustomization",
+    "helm.toolkit.fluxcd.io/name": "the Flux HelmRelease",
+    "argocd.argoproj.io/tracking-id": "the Argo CD Application",
+    "argocd.argoproj.io/instance": "the Argo CD Application",
+    HELM_RELEASE: "the Helm release",
+}
+
+
+class Owner(NamedTuple):
+    """A Sync."""
+
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, body: Json) -> "Owner | None":
+        labels = labels_of(body)
+        if SYNC_LABEL not in labels:
+            return None
+        return cls(labels.get(SYNC_NAMESPACE_LABEL, DEFAULT_NAMESPACE), labels[SYNC_LABEL])
+
+    @property
+    def labels(self) -> dict[str, str]:
+        if self.namespace == DEFAULT_NAMESPACE:
+            return {SYNC_LABEL: self.name}
+        return {SYNC_LABEL: self.name, SYNC_NAMESPACE_LABEL: self.namespace}
+
+
+def rival(live: Json, wanted: Json) -> str | None:
+    """The other tool that marks the object as its own."""
+    marks = labels_of(live) | annotations_of(live)
+    for key, tool in _MARKS.items():
+        if key in marks:
+            return f"{tool} {marks[key].partition(':')[0]}"
+    managers = {entry.get("manager") for entry in live["metadata"].get("managedFields") or ()}
+    if "argocd-controller" in managers:
+        return "Argo CD"
+    # The output of `helm template` has this label too, without a release behind it.
+    if marks.get(_MANAGED_BY) == "Helm" and labels_of(wanted).get(_MANAGED_BY) != "Helm":
+        return "Helm"
+    return None
+
+
+def adopts(wanted: Json) -> bool:
+    return annotations_of(wanted).get(ADOPT_ANNOTATION) == "true"
+
+
+def is_kept(live: Json) -> bool:
+    return annotations_of(live).get(PRUNE_ANNOTATION) == "false"
+
+
+def is_from_helm(live: Json) -> bool:
+    return HELM_RELEASE in annotations_of(live)
+
+
+def handover(live: Json, tool: str) -> str:
+    if is_from_helm(live):
+        return (
+            f"Taken over from {tool}, and marked helm.sh/resource-policy: keep. The release still "
+            "renders it: make its next `helm upgrade` one that leaves the object out, and until "
+            "then run none, as it would fail or, forced, undo Git."
+        )
+    return (
+        f"Taken over from {tool}. Turn that tool's pruning off for it, then remove it from that "
+        "tool's source; until then both write it."
+    )
