@@ -14,6 +14,7 @@ from gitopsd.cluster.errors import ApiError
 from gitopsd.model.findings import failure
 from gitopsd.model.live import Query
 from gitopsd.model.objects import API_VERSION, SECRET, Kind, ObjectId
+from gitopsd.model.ownership import Owner
 from gitopsd.model.record import Json, Record
 from gitopsd.model.resources import (
     DRIFT,
@@ -28,7 +29,6 @@ from gitopsd.model.resources import (
 )
 from gitopsd.planning import inventory
 from gitopsd.planning.inventory import Entry
-from gitopsd.planning.ownership import Owner
 
 R = TypeVar("R", bound=Record)
 

@@ -12,9 +12,9 @@ from gitopsd.cluster.lease import Lease, LeaseLost
 from gitopsd.cluster.watching import Subscription, Watching
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure, failure
+from gitopsd.model.ownership import Owner
 from gitopsd.model.resources import Operation, Sync
 from gitopsd.model.views import Observer
-from gitopsd.planning.ownership import Owner
 from gitopsd.reconcile import controls
 from gitopsd.reconcile.alarm import Alarm, Backoff
 from gitopsd.reconcile.drift_book import DriftBook

@@ -1,3 +1,0 @@
-from gitopsd.model.ownership import Owner
-
-__all__ = ["Owner"]
