@@ -58,17 +58,17 @@ def redact(url: str) -> str:
     return f"{url[: found.start()]}***@{url[found.end() :]}"
 
 
-def same_repository(one: str, other: str) -> bool:
-    """Whatever the protocol, port and user. Git hosts ignore letter case and `.git`."""
+def same_path(one: str, other: str) -> bool:
+    """Whatever the protocol, host and user. Git hosts ignore letter case and `.git`."""
     try:
-        return _identity(parse_url(one)) == _identity(parse_url(other))
+        return _path(parse_url(one)) == _path(parse_url(other))
     except Failure:
         return False
 
 
-def _identity(address: Address) -> tuple[str, str]:
+def _path(address: Address) -> str:
     path = address.path.rstrip("/").removesuffix(".git").strip("/")
-    return address.host, path.lower() if address.host else path
+    return path.lower() if address.host else path
 
 
 def _parse_with_scheme(url: str) -> Address:

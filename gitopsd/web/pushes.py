@@ -7,15 +7,17 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import unquote_to_bytes
 
 from gitopsd.model.paths import dig
 from gitopsd.model.resources import Source
-from gitopsd.source.urls import same_repository
+from gitopsd.source.refs import full_names
+from gitopsd.source.urls import same_path
 from gitopsd.web.refusals import Refusal
 
-_PUSH_EVENTS = ("push", "Push Hook", "Tag Push Hook")
-_EVENT_HEADERS = ("x-gitea-event", "x-github-event", "x-gitlab-event")
+# Gitea sends GitHub's event header beside its own.
+_PUSH_EVENTS = ("push", "Push Hook", "Tag Push Hook", "System Hook")
 _URL_KEYS = ("clone_url", "ssh_url", "git_http_url", "git_ssh_url")
 _REPLAY_SECONDS = 300
 
@@ -27,9 +29,11 @@ class Push:
     default_branch: str
 
     def moves(self, source: Source) -> bool:
-        ref = source.ref or self.default_branch
-        tracked = not ref or self.ref in (ref, f"refs/heads/{ref}", f"refs/tags/{ref}")
-        return tracked and any(same_repository(url, source.url) for url in self.urls)
+        """The host is not compared: a Sync may know it by a Service's name, or an SSH alias."""
+        names = full_names(source.ref)
+        is_default = self.ref == f"refs/heads/{self.default_branch}"
+        tracked = self.ref in names or ("HEAD" in names and is_default)
+        return tracked and any(same_path(url, source.url) for url in self.urls)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Delivery:
     def signed_with(self, secret: bytes) -> bool:
         if "x-gitea-signature" in self.headers:
             # Gitea signs the JSON, also where it sends it inside a form.
-            return self._carries("x-gitea-signature", _hex_mac(secret, self._json()))
+            return self._carries("x-gitea-signature", _hex_mac(secret, self._json))
         if "x-hub-signature-256" in self.headers:
             return self._carries("x-hub-signature-256", b"sha256=" + _hex_mac(secret, self.body))
         if secret.startswith(b"whsec_") and "webhook-signature" in self.headers:
@@ -49,12 +53,16 @@ class Delivery:
 
     def push(self) -> Push | None:
         """None for any other event, such as a ping."""
-        if not any(self.headers.get(name) in _PUSH_EVENTS for name in _EVENT_HEADERS):
+        event = self.headers.get("x-gitlab-event") or self.headers.get("x-github-event")
+        if event not in _PUSH_EVENTS:
             return None
         try:
-            payload = json.loads(self._json())
+            payload = json.loads(self._json)
         except (ValueError, RecursionError):
             payload = None
+        # A GitLab instance's own hook has one name for all its events.
+        if event == "System Hook" and _text(payload, "event_name") not in ("push", "tag_push"):
+            return None
         holder = "project" if "x-gitlab-event" in self.headers else "repository"
         urls = tuple(url for key in _URL_KEYS if (url := _text(payload, holder, key)))
         if not urls or not _text(payload, "ref"):
@@ -62,6 +70,7 @@ class Delivery:
             raise Refusal(400, "webhook/bad-payload", message, "Send the Git host's own JSON.")
         return Push(urls, _text(payload, "ref"), _text(payload, holder, "default_branch"))
 
+    @cached_property
     def _json(self) -> bytes:
         if self.body.startswith(b"payload="):
             return unquote_to_bytes(self.body.removeprefix(b"payload=").replace(b"+", b" "))

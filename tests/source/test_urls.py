@@ -1,7 +1,7 @@
 import pytest
 
 from gitopsd.model.findings import Failure
-from gitopsd.source.urls import check_url, redact, same_repository
+from gitopsd.source.urls import check_url, redact, same_path
 
 FORMS = [
     "https://git.example.com/Team/gpu",
@@ -12,12 +12,12 @@ FORMS = [
 
 
 @pytest.mark.parametrize("url", FORMS)
-def test_every_form_of_a_url_is_kept_and_names_the_same_repository(url):
+def test_every_form_of_a_url_is_kept_and_names_the_same_path(url):
     assert check_url(f" {url}\n") == url
-    assert same_repository(url, FORMS[0])
-    assert not same_repository(url, "https://git.example.com/team/gpu-old")
-    assert not same_repository(url, "https://example.com/team/gpu")
-    assert not same_repository(url, "")
+    assert same_path(url, FORMS[0])
+    assert not same_path(url, "https://git.example.com/team/gpu-old")
+    assert same_path(url, "ssh://git@ssh.example.com:443/team/gpu")
+    assert not same_path(url, "")
 
 
 def test_a_local_path_becomes_absolute(tmp_path, monkeypatch):

@@ -93,6 +93,7 @@ def test_too_much_or_too_often_is_refused(site):
         refused = site.ask("POST", "/syncs/prod/suspend", site.token, body=sent)
         assert code_of(refused) == (413, "web/too-large")
 
+    assert site.ask("GET", "/", site.token).status == 200
     attempts = (site.ask("GET", "/", f"mistyped-{n}") for n in range(200))
     limited = next(response for response in attempts if response.status != 401)
     assert code_of(limited) == (429, "web/too-many-requests")

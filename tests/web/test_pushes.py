@@ -46,6 +46,12 @@ def gitlab(ref):
     return Delivery({"x-gitlab-event": event, "x-gitlab-token": TOKEN.decode()}, body)
 
 
+def gitlab_system(ref, event_name="push"):
+    plain = gitlab(ref)
+    body = json.dumps({**json.loads(plain.body), "event_name": event_name}).encode()
+    return Delivery({**plain.headers, "x-gitlab-event": "System Hook"}, body)
+
+
 def gitlab_signed(ref, age=0):
     plain, sent = gitlab(ref), str(int(time.time()) - age)
     signature = base64.b64encode(hmac.digest(KEY, f"7.{sent}.".encode() + plain.body, "sha256"))
@@ -65,7 +71,7 @@ SIGNING = {
     "gitea form": lambda ref: gitea(ref, as_form),
     "gitlab signed": gitlab_signed,
 }
-HOSTS = {**SIGNING, "gitlab": gitlab}
+HOSTS = {**SIGNING, "gitlab": gitlab, "gitlab system": gitlab_system}
 
 
 @pytest.mark.parametrize("host", HOSTS)
@@ -75,7 +81,9 @@ def test_a_push_moves_the_syncs_that_follow_its_repository_and_ref(host):
 
     assert moves("refs/heads/main")
     assert moves("refs/heads/main", "ssh://git@git.example.com/gpu/config", "main")
+    assert moves("refs/heads/main", "http://git-http.git.svc:3000/gpu/config.git", "HEAD")
     assert moves("refs/tags/v1", ref="v1")
+    assert not moves("refs/tags/main")
     assert not moves("refs/heads/feature/main")
     assert not moves("refs/heads/main", ref="prod")
     assert not moves("refs/heads/main", "https://git.example.com/gpu/other.git")
@@ -96,6 +104,10 @@ def test_a_changed_body_does_not_verify(host):
     delivery = SIGNING[host]("refs/heads/main")
 
     assert not Delivery(delivery.headers, delivery.body + b" ").signed_with(TOKEN)
+
+
+def test_another_event_of_a_gitlab_instance_is_no_push():
+    assert gitlab_system("", "project_create").push() is None
 
 
 def test_githubs_published_example_verifies():
