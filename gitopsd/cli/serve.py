@@ -96,12 +96,13 @@ def running_controller(
     """The controller and its signals. Gives the URL that it serves, if it listens."""
     from gitopsd.model.views import Observer
     from gitopsd.reconcile.controller import Controller
+    from gitopsd.report.logs import RunLog
     from gitopsd.report.notifications import Notifier
 
     with ExitStack() as stack:
         notifier = Notifier(lambda name: controller.secret(name))
         stack.callback(notifier.close)
-        observers: list[Observer] = [notifier]
+        observers: list[Observer] = [RunLog(), notifier]
         if listen is not None:
             from gitopsd.report.metrics import Metrics
             from gitopsd.web.app import controller_app

@@ -5,7 +5,12 @@ import logging
 import sys
 from datetime import UTC, datetime
 
-from gitopsd.report import escape
+from gitopsd.model.views import Observer, Run
+from gitopsd.report import escape, words
+
+log = logging.getLogger("gitopsd")
+
+_LEVELS = {"failure": logging.ERROR, **dict.fromkeys(("hold", "drift", "expiry"), logging.WARNING)}
 
 
 def configure(format: str, level: str) -> None:
@@ -13,7 +18,21 @@ def configure(format: str, level: str) -> None:
     handler.setFormatter(_JsonFormatter() if format == "json" else _TextFormatter())
     # Libraries log URLs and whole responses at their lower levels, so only ours goes there.
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
-    logging.getLogger("gitopsd").setLevel(level.upper())
+    log.setLevel(level.upper())
+
+
+class RunLog(Observer):
+    """Each change of state, and each pass that wrote. The other passes show at `debug`."""
+
+    def ran(self, run: Run) -> None:
+        extra = {"sync": run.sync.name}
+        level = logging.INFO if run.writes else logging.DEBUG
+        written = words.count(run.writes, "object")
+        log.log(level, "Wrote %s in %.2f s", written, run.seconds, extra=extra)
+        for notice in run.notices:
+            text = ": ".join(filter(None, (notice.summary, notice.cause)))
+            level = _LEVELS.get(notice.kind, logging.INFO)
+            log.log(level, "%s", text, extra={**extra, "event": notice.kind})
 
 
 class _TextFormatter(logging.Formatter):
@@ -32,6 +51,7 @@ class _JsonFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "sync": vars(record).get("sync"),
+            "event": vars(record).get("event"),
             "message": record.getMessage(),
             "exception": self.formatException(record.exc_info) if record.exc_info else None,
         }

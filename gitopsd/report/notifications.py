@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from gitopsd.model.findings import Failure
+from gitopsd.model.objects import DEFAULT_NAMESPACE
 from gitopsd.model.resources import NoticeKind, Sync
 from gitopsd.model.views import Notice, Observer, Run
 from gitopsd.report import escape
@@ -130,7 +131,9 @@ def _send(service: "NotifyBase", message: _Message) -> bool:
 
     notice = message.notice
     headline, severity = _HEADLINES[notice.kind]
-    parts = (notice.summary, notice.cause, notice.command and f"Next: {notice.command}")
+    namespace = message.sync.metadata.namespace
+    where = "" if namespace in ("", DEFAULT_NAMESPACE) else f" -n {namespace}"
+    parts = (notice.summary, notice.cause, notice.command and f"Next: {notice.command}{where}")
     body = "\n".join(_shortened(escape.line(part)) for part in parts if part)
     if service.service_name not in _READ_BY_PROGRAMS:
         body = _MENTION_OR_LINK.sub("\\g<0>\u200b", body)
