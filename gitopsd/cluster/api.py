@@ -156,7 +156,9 @@ class Api:
             "dryRun": ["All"] if dry_run else [],
         }
         try:
-            answer = self._send("DELETE", id, "", options, _JSON)[1]
+            # The server reads the body alone; the query marks a dry run in its audit log.
+            query = {"dryRun": "All" if dry_run else ""}
+            answer = self._send("DELETE", id, "", options, _JSON, query)[1]
         except ApiError as error:
             if error.absent:
                 return True

@@ -1,11 +1,12 @@
 """An object that the commit wants, against the cluster."""
 
 from dataclasses import replace
+from functools import partial
 
 from gitopsd.model import ownership
 from gitopsd.model.findings import Finding
 from gitopsd.model.managed import managers
-from gitopsd.model.objects import ADOPT_ANNOTATION
+from gitopsd.model.objects import ADOPT_ANNOTATION, FIELD_MANAGER
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import differences
@@ -108,13 +109,14 @@ def _update(
     notes: tuple[str, ...],
 ) -> Verdict:
     manifest = wanted.manifest(comparison.owner, live)
-    update, undo = comparison.previewer.update, case.undo_additions
+    previous, undo = _unclaimed_manifest(comparison, case, live), case.undo_additions
+    update = partial(comparison.previewer.update, live, manifest, wanted.ignored, previous=previous)
     if case.wait:
         preview = Preview(assumed(live, manifest))
     else:
-        preview = update(live, manifest, wanted.ignored, undo_additions=undo)
+        preview = update(undo_additions=undo)
         if undo and preview.refusal and preview.rewrite:  # The additions cannot be removed.
-            preview = update(live, manifest, wanted.ignored, undo_additions=False)
+            preview = update(undo_additions=False)
     found = differences(live, preview.after, wanted.ignored)
     if not found and not preview.refusal and not case.wait:
         is_clean = undo or not added(live, manifest, wanted.ignored)
@@ -131,6 +133,15 @@ def _update(
     step = comparison.step(wanted, entry, live, preview, healing=False)
     step = replace(step, overwrites_drift=bool(overwritten), notes=notes)
     return _with_change(verdict, step, case, preview)
+
+
+def _unclaimed_manifest(comparison: Comparison, case: Case, live: Json) -> Json | None:
+    """What we applied, where a client or a restore from backup has wiped the record of it."""
+    entries = live["metadata"].get("managedFields") or ()
+    if not case.entry or any(entry.get("manager") == FIELD_MANAGER for entry in entries):
+        return None
+    baseline = comparison.goals.baseline(case.id, case.entry)
+    return baseline.wanted.manifest(comparison.owner, live) if baseline else None
 
 
 def _with_change(verdict: Verdict, step: Step, case: Case, preview: Preview) -> Verdict:

@@ -48,15 +48,23 @@ class Previewer:
         return None
 
     def update(
-        self, live: Json, manifest: Json, ignored: Sequence[FieldPath], *, undo_additions: bool
+        self,
+        live: Json,
+        manifest: Json,
+        ignored: Sequence[FieldPath],
+        *,
+        undo_additions: bool,
+        previous: Json | None = None,
     ) -> Preview:
+        """`previous` is the manifest applied last, for when managedFields no longer tells."""
         if not self.dry_runs:
             return Preview(assumed(live, manifest))
         try:
+            claimed = self.api.apply(previous, dry_run=True).body if previous else live
             applied = self.api.apply(manifest, dry_run=True).body
         except ApiError as refusal:
             return self._despite(refusal, live, manifest, ignored)
-        unwanted = dropped(live, applied, manifest, ignored)
+        unwanted = dropped(claimed, applied, manifest, ignored)
         if undo_additions:
             unwanted |= added(applied, manifest, ignored)
         if not unwanted:

@@ -53,7 +53,9 @@ def test_one_commit_brings_a_namespace_a_crd_and_what_needs_them(team):
     pod["spec"]["priorityClassName"] = priority["metadata"]["name"]
     widget = manifest(f"{group}/v1", "Widget", "widget", space, spec={"size": 1})
 
-    team.start(widget, pod, priority, open_crd(group, "v1", "Widget"), manifest("v1", "Namespace", space))
+    team.start(
+        widget, pod, priority, open_crd(group, "v1", "Widget"), manifest("v1", "Namespace", space)
+    )
 
     assert team.kube.get(f"Widget.{group}", "widget", space)["spec"] == {"size": 1}
     assert team.kube.get("Pod", "pod", space)["spec"]["priority"] == 1
@@ -66,7 +68,7 @@ def test_one_commit_adds_a_field_to_a_crd_and_uses_it(team):
 
     def version(**spec):
         crd = open_crd(group, "v1", "Widget")
-        inner = {"type": "object", "properties": dict.fromkeys(spec, {"type": "integer"})}
+        inner = {"type": "object", "properties": {key: {"type": "integer"} for key in spec}}
         schema = {"type": "object", "properties": {"spec": inner}}
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema
         return crd, manifest(f"{group}/v1", "Widget", "widget", team.namespace, spec=spec)

@@ -57,7 +57,9 @@ def by(team, kubectl, app, tmp_path):
             kubectl("edit", "deployment/app", "-o", "json", env=environment)
         elif way == "patch":
             patch = {"spec": after["spec"]}
-            kubectl("patch", "deployment/app", "--type=merge", "--patch-file=/dev/stdin", input=patch)
+            kubectl(
+                "patch", "deployment/app", "--type=merge", "--patch-file=/dev/stdin", input=patch
+            )
         else:
             kubectl(*way.split(), "-f", "-", input=after)
         return before["spec"]
@@ -78,7 +80,9 @@ WAYS = {
 def test_a_changed_field_is_reported_and_healed(team, by, way, manager):
     spec = by(way, lambda body: container(body).update(image="other:2"))
 
-    assert fields(team) == [(f"{CONTAINER}.image", "registry.example.com/app:1", "other:2", manager)]
+    assert fields(team) == [
+        (f"{CONTAINER}.image", "registry.example.com/app:1", "other:2", manager)
+    ]
     [field] = team.drifts()[0].fields
     assert field.time and field.commit == team.status.revision
     assert "image:" in (team.repo.path / field.file).read_text().splitlines()[field.line - 1]
@@ -167,7 +171,12 @@ def test_a_value_swapped_for_a_reference_is_reported_and_healed(team, by):
     assert fields(team) == [
         (f"{CONTAINER}.env[0].value", "safe", None, "unknown"),
         (f"{CONTAINER}.env[0].valueFrom.fieldRef.apiVersion", None, "v1", "kubectl-patch"),
-        (f"{CONTAINER}.env[0].valueFrom.fieldRef.fieldPath", None, "metadata.name", "kubectl-patch"),
+        (
+            f"{CONTAINER}.env[0].valueFrom.fieldRef.fieldPath",
+            None,
+            "metadata.name",
+            "kubectl-patch",
+        ),
     ]
     assert_healed(team, spec)
 
@@ -254,7 +263,9 @@ def test_a_secrets_values_reach_no_report_and_no_record(team, kubectl):
     broken = manifest("v1", "Secret", "login", team.namespace, stringData={"password": ["hunter2"]})
     team.commit(broken)
     said += [team.plan(), team.sync(), team.heard.runs]
-    said += [team.kube.list(kind, team.namespace) for kind in ("Sync", "Operation", "Drift", "Event")]
+    said += [
+        team.kube.list(kind, team.namespace) for kind in ("Sync", "Operation", "Drift", "Event")
+    ]
 
     assert said[0][0].fields[0].path == "data.password"
     encoded = [secret("x", v=f"{one}-hunter2")["data"]["v"] for one in ("first", "hand", "next")]
