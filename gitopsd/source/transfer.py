@@ -38,6 +38,9 @@ _SYMPTOMS: dict[Problem, re.Pattern[str]] = {
         }
     ).items()
 }
+# libgit2 says this, and skips the callback, where a certificate has only host names and the URL
+# an IP address, or the reverse. A handshake that is really cut is a "syscall failure".
+_NO_NAME_TO_COMPARE = "SSL error: received early EOF"
 # libgit2's classes of error that only a connection raises: NET, SSL, SSH and HTTP.
 _NETWORK_CLASSES = (12, 16, 23, 34)
 
@@ -85,11 +88,13 @@ class _Callbacks(pygit2.RemoteCallbacks):
         super().__init__()
         self._given = credentials
         self._tries = 0
+        self.trusted = False
 
     def certificate_check(self, certificate: None, valid: bool, host: bytes) -> bool:
         """pygit2's default lets a wrong SSH host key pass."""
         if not valid:
             raise _Stopped("untrusted")
+        self.trusted = True
         return True
 
     def credentials(
@@ -143,6 +148,8 @@ def _fetch(request: Request) -> Answer:
     try:
         heads = {head.name or "": str(head.oid) for head in remote.list_heads(callbacks, True)}
     except _ERRORS as error:
+        if _NO_NAME_TO_COMPARE in str(error) and not callbacks.trusted:
+            raise _Stopped("untrusted") from None
         raise _stopped_by(error) from None
     name = next((name for name in full_names(request.ref) if name in heads), None)
     if name:

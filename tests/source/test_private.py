@@ -5,7 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.git_servers import Authority, GitHttpServer, SshServer, basic, ssh_key
+from tests.support.git_servers import (
+    Authority,
+    GitHttpServer,
+    SilentServer,
+    SshServer,
+    basic,
+    ssh_key,
+)
 
 TOKEN = "s3cr3t-t0ken"
 BASIC = ({"username": b"bot", "password": TOKEN.encode() + b"\n"}, basic("bot", TOKEN))
@@ -55,12 +62,21 @@ def test_one_syncs_ca_is_not_trusted_for_another(repo, https, authority, tip, re
     assert https.requests == []
 
 
-def test_a_certificate_for_another_name_is_refused(repo, https, authority, refusal):
-    url = https.url(repo).replace("127.0.0.1", "localhost")
-
-    finding = refusal(url, secret={"ca.crt": authority.pem})
+@pytest.mark.parametrize("name", ["IP:192.0.2.1", "DNS:git.example.com"])
+def test_a_certificate_for_another_name_is_refused(repo, tmp_path, refusal, name):
+    authority = Authority(tmp_path / "ca", name)
+    with GitHttpServer(tmp_path, authority=authority) as server:
+        finding = refusal(server.url(repo), secret={"ca.crt": authority.pem})
 
     assert finding.code == "source/certificate", finding
+    assert server.requests == []
+
+
+def test_a_cut_handshake_is_not_blamed_on_the_certificate(refusal):
+    with SilentServer() as server, ThreadPoolExecutor() as pool:
+        pool.submit(server.hang_up)
+
+        assert refusal(f"https://127.0.0.1:{server.port}/repo").code == "source/unreachable"
 
 
 @pytest.mark.parametrize("secret", [{}, BASIC[0], BEARER[0]])

@@ -20,16 +20,16 @@ def _run(*command):
 
 
 class Authority:
-    """A private CA, and a certificate that it signed for 127.0.0.1."""
+    """A private CA, and a certificate that it signed for `name`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, name="IP:127.0.0.1"):
         folder.mkdir(parents=True, exist_ok=True)
         ca, ca_key = folder / "ca.crt", folder / "ca.key"
         self.certificate, self.key = folder / "tls.crt", folder / "tls.key"
         new = ("openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-days", "2")
         new += ("-pkeyopt", "ec_paramgen_curve:P-256")
         _run(*new, "-subj", f"/CN={folder.name}", "-keyout", ca_key, "-out", ca)
-        signed = ("-CA", ca, "-CAkey", ca_key, "-addext", "subjectAltName=IP:127.0.0.1")
+        signed = ("-CA", ca, "-CAkey", ca_key, "-addext", f"subjectAltName={name}")
         _run(*new, *signed, "-subj", "/CN=git", "-keyout", self.key, "-out", self.certificate)
         self.pem = ca.read_bytes()
 
@@ -152,6 +152,11 @@ class SilentServer:
 
     def wait_for_client(self):
         self._accepted.append(self._socket.accept()[0])
+
+    def hang_up(self):
+        """On the next client, once it has spoken."""
+        with self._socket.accept()[0] as connection:
+            connection.recv(65536)
 
 
 def ssh_key(file, kind="ed25519", passphrase="", options=()):
