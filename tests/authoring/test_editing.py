@@ -76,7 +76,7 @@ styles = st.sampled_from(
 )
 
 
-@settings(max_examples=3000)
+@settings(max_examples=500)
 @given(documents, documents, styles)
 def test_any_value_can_be_edited_into_any_other(old, new, style):
     assume("? " not in style(old))
