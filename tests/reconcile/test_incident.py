@@ -41,7 +41,7 @@ def test_bad_commit_alert_rollback_fix_and_resume(team):
             bad = team.commit(app(team, BAD))
             roll_out(team, BAD, works=False)
             [alert] = eventually(lambda: pager.received, "the alert")
-            assert bad[:8] in alert["title"]
+            assert f"Unhealthy at {bad[:8]}" in alert["message"]
             assert "gitopsd rollback prod" in alert["message"]
 
             plan = team.client.rollback_plan(team.resource, None)
@@ -71,7 +71,7 @@ def test_bad_commit_alert_rollback_fix_and_resume(team):
         ("resume", "fixed", fixed, 2),
     ]
     assert {(op.spec.by, op.status.outcome) for op in team.history()} == {("admin", "succeeded")}
-    assert ["Recovered" in title for title in pager.titles] == [False, True]
+    assert ["Recovered" in sent["message"] for sent in pager.received] == [False, True]
 
 
 def test_a_fix_is_applied_at_once_though_the_commit_before_never_turned_healthy(team):
