@@ -73,8 +73,8 @@ class Sandbox:
         self.apiserver.kill()
         self.start_apiserver()
 
-    def client(self, token: str) -> Kube:
-        kube = Kube(self.url, self.ca_file, token)
+    def client(self, token: str, url: str = "") -> Kube:
+        kube = Kube(url or self.url, self.ca_file, token)
         self._cleanup.callback(kube.close)
         return kube
 
