@@ -291,6 +291,8 @@ spec:
                   required:
                   - object
                   - state
+              unhealthyCount:
+                type: integer
               findings:
                 type: array
                 items:

@@ -123,6 +123,8 @@ class SyncStatus(Record):
     conditions: tuple[Condition, ...] = ()
     health: HealthState = "unknown"
     unhealthy: tuple[ObjectHealth, ...] = ()
+    unhealthy_count: int = 0
+    """`unhealthy` holds only the worst of a long list."""
     findings: tuple[Finding, ...] = ()
     source_error: Finding | None = None
     holds: tuple[Hold, ...] = ()

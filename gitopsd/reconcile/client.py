@@ -1,5 +1,6 @@
 """What the command line and the web page can ask of a cluster. It needs no running controller."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -23,6 +24,7 @@ from gitopsd.planning import windows
 from gitopsd.providers.context import Context
 from gitopsd.reconcile import controls
 from gitopsd.reconcile.compare_drift import NO_BASELINE
+from gitopsd.reconcile.estimate import estimate
 from gitopsd.reconcile.feed import Sources, folder_of
 from gitopsd.reconcile.inquiry import Inquiry
 from gitopsd.reconcile.naming import find_object
@@ -33,6 +35,9 @@ from gitopsd.reconcile.targets import Address, Target
 from gitopsd.source.folder import open_folder
 
 _ONGOING = ("open", "acknowledged")
+_UNSERVED = "No controller serves %s, and you may not do its work. The request waits for one."
+
+log = logging.getLogger("gitopsd")
 
 
 class Client:
@@ -130,8 +135,17 @@ class Client:
             inquiry = self.inquiry(sync, dry_runs=dry_runs)
             return inquiry.plan(snapshot, path, with_healing=heals)
 
-        plan = attempt(dry_runs=True)
-        return attempt(dry_runs=False) if _is_forbidden(plan.findings) else plan
+        try:
+            plan = attempt(dry_runs=True)
+            return attempt(dry_runs=False) if _is_forbidden(plan.findings) else plan
+        except Failure as problem:
+            if not (sync and sync.status.revision and _is_forbidden(problem.findings)):
+                raise
+        from gitopsd.source.git import open_revision
+
+        # From the checkout, since such a caller may not read the Sync's credentials either.
+        applied, _ = open_revision(folder, sync.status.revision)
+        return estimate(sync, applied, snapshot, path, self._listing(sync))
 
     def preview(self, sync: Sync) -> Plan:
         """What `sync` would do now. Its holds are those that `approve` may release."""
@@ -171,8 +185,17 @@ class Client:
                 adjust=lambda mandate: replace(mandate, commits=True, shown=frozenset()),
             )
 
-        commit = Commit.model_validate(dict(target))
-        return self._attempt(sync, attempt) or Plan(cluster=sync.name, commit=commit)
+        def from_git(inquiry: Inquiry) -> Plan:
+            applied, earlier = map(inquiry.inspector.commit, (sync.status.revision, target.id))
+            plan = estimate(sync, applied, earlier, inquiry.feed.folder, self._listing(sync))
+            return plan.model_copy(update={"holds": ()})  # Their ids would approve nothing.
+
+        unknown = Plan(cluster=sync.name, commit=Commit.model_validate(dict(target)))
+        return self._attempt(sync, attempt) or self._attempt(sync, from_git) or unknown
+
+    def owned(self, sync: Sync) -> list[ObjectRef]:
+        entries = self._store.inventory(sync)[0]
+        return [ObjectRef.to(id, entry.api_version) for id, entry in entries.items()]
 
     def find_object(self, sync: Sync, text: str) -> ObjectRef:
         entries = self._store.inventory(sync)[0]
@@ -203,6 +226,7 @@ class Client:
                 if not error.forbidden:
                     raise
                 served = may_serve = False
+                log.warning(_UNSERVED, name)
             if not served:
                 self._observer.progress("Waiting for the controller", 0, 0)
                 time.sleep(pause)
@@ -227,11 +251,14 @@ class Client:
             time.sleep(max(0, min(pause, deadline - time.monotonic())))
 
     def fleet(self, sync: Sync | None = None) -> Context:
-        return Context(live=Listing(self._address(sync).open(self.api)))
+        return Context(live=self._listing(sync))
 
     def inquiry(self, sync: Sync | None, *, dry_runs: bool = True) -> Inquiry:
         target = self._target(self._address(sync), {})
         return Inquiry(sync, target, self._store, self._sources, self._observer, dry_runs=dry_runs)
+
+    def _listing(self, sync: Sync | None) -> Listing:
+        return Listing(self._address(sync).open(self.api))
 
     def _address(self, sync: Sync | None) -> Address:
         return Address.of(sync, self._store.secret) if sync else Address()

@@ -54,7 +54,8 @@ class Result:
 def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
     old, source = sync.status, result.source
     notable = sorted(result.notable or (), key=lambda h: (h.state != "failed", not h.nodes))
-    health = "unknown" if result.notable is None else worst(h.state for h in notable)
+    unseen = result.notable is None or not result.objects
+    health = "unknown" if unseen else worst(h.state for h in notable)
     update: Json = {
         "observed_generation": sync.metadata.generation,
         "fetched": source.tip.commit if source.tip else old.fetched,
@@ -62,6 +63,7 @@ def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
         "findings": _first(result.findings),
         "health": health,
         "unhealthy": tuple(h for h in notable if h.state != "healthy")[:MOST_ITEMS],
+        "unhealthy_count": sum(h.state != "healthy" for h in notable),
     }
     if result.holds is not None:
         since = {hold.id: hold.since for hold in old.holds}
