@@ -73,7 +73,7 @@ class Console:
 
     def format(self, lines: Iterable[Line], stream: TextIO) -> str:
         targeted = map(self._targeted, lines)
-        if not stream.isatty():
+        if not (stream.isatty() or os.environ.get("FORCE_COLOR")):
             return "".join(f"{line.plain}\n" for line in targeted)
         terminal = rich.console.Console(file=stream, soft_wrap=True)
         with terminal.capture() as captured:

@@ -108,7 +108,7 @@ def rollback(
     from gitopsd.model.resources import Request
     from gitopsd.report import words
     from gitopsd.report.limits import limits
-    from gitopsd.report.text.plan import plans
+    from gitopsd.report.text.plan import rollback as preview
 
     with open_session(output, kubeconfig, context, namespace) as session:
         sync = session.client.sync(name)
@@ -118,7 +118,7 @@ def rollback(
             raise Failure(*errors(plan.findings))
         approval = ", approving what is held," if plan.holds else ""
         question = f"Roll {sync.name} back to {words.short(plan.commit.id)}{approval} and pin it?"
-        session.console.confirm(plans([plan], limits(everything), live=True), question, yes)
+        session.console.confirm(preview(sync, plan, limits(everything)), question, yes)
         holds = tuple(hold.id for hold in plan.holds)
         request = Request(action="rollback", reason=reason, commit=plan.commit.id, holds=holds)
         operation = session.request(sync, request, seconds(timeout))

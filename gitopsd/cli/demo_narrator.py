@@ -16,13 +16,15 @@ _WIDEST = 110
 class Narrator:
     def __init__(self, *, stderr: bool) -> None:
         self._console = Console(stderr=stderr, highlight=False, markup=False)
+        self._console.soft_wrap = not self._console.is_terminal
         self._console.width = min(self._console.width, _WIDEST)
         self.steps: list[Json] = []
 
     def terminal_settings(self) -> dict[str, str]:
         """The environment in which a command draws its output to fit under the prompt."""
-        colour = {"FORCE_COLOR": "1"} if self._console.is_terminal else {}
-        return {"COLUMNS": str(self._console.width - _INDENT), **colour}
+        if not self._console.is_terminal:
+            return {}
+        return {"COLUMNS": str(self._console.width - _INDENT), "FORCE_COLOR": "1"}
 
     def welcome(self) -> None:
         self._console.print("gitopsd demo", style="bold")

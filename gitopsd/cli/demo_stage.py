@@ -34,11 +34,13 @@ class Stage:
         self._cleanup = cleanup
         self._background: list[Process] = []
         self._env = {
-            **os.environ,
+            **{key: value for key, value in os.environ.items() if key != "FORCE_COLOR"},
             "PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}",
             "KUBECONFIG": str(sandbox.kubeconfig),
             "KUBECACHEDIR": str(sandbox.folder / "cache" / "kubectl"),
             "XDG_CACHE_HOME": str(sandbox.folder / "cache"),
+            # What is killed cannot remove its temporary files.
+            "TMPDIR": str(sandbox.folder),
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }

@@ -34,6 +34,7 @@ def hand_over(stage: Stage) -> Json:
     page = stage.start("gitopsd ui --no-browser -o json")
     line = stage.wait(lambda: re.search(r'^\{"url".*\}$', page.output(), re.M), "the page")
     url = json.loads(line[0])["url"]
+    before_bump = _status(stage, "applied")[1]["id"][:7]
     narrator, kubeconfig = stage.narrator, str(stage.sandbox.kubeconfig)
     narrator.heading("Your turn")
     narrator.say("It all runs until you press Ctrl-C here. The page (the link works once):")
@@ -47,7 +48,7 @@ def hand_over(stage: Stage) -> Json:
             "gitopsd status",
             "kubectl -n kube-amd-gpu delete deviceconfig mi300-canary",
             "gitopsd drift --history",
-            "gitopsd rollback --reason 'trying it out'",
+            f"gitopsd rollback --to {before_bump} --reason 'trying it out'",
         ]
     )
     narrator.say("Or edit tour/amd.yaml, run `gitopsd plan tour`, commit and push.")

@@ -37,7 +37,8 @@ def _findings(error: Exception) -> Sequence[Finding]:
     if isinstance(error, typer.TyperException):
         command = getattr(getattr(error, "ctx", None), "command_path", "gitopsd")
         hint = f"See `{command} --help`."
-        return [Finding(code="cli/usage", message=error.format_message(), hint=hint)]
+        message = error.format_message().replace("Value error, ", "")
+        return [Finding(code="cli/usage", message=message, hint=hint)]
     if isinstance(error, OSError) and error.strerror:
         message = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
         hint = "Check the path, its permissions and the free space."

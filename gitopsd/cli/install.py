@@ -1,5 +1,6 @@
 """The command `init`."""
 
+import posixpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,11 +12,13 @@ from gitopsd.cli.options import (
     KubeContext,
     Namespace,
     Output,
+    check_name,
     complete_sync,
     duration_option,
 )
 
 if TYPE_CHECKING:
+    from gitopsd.model.findings import Finding
     from gitopsd.model.record import Json
 
 _LARGEST_FILE = 512 * 1024
@@ -30,7 +33,10 @@ def _file(help: str, *flags: str) -> object:
 
 
 Name = Annotated[
-    str, typer.Argument(metavar="NAME", help="The Sync's name.", autocompletion=complete_sync)
+    str,
+    typer.Argument(
+        metavar="NAME", help="The Sync's name.", callback=check_name, autocompletion=complete_sync
+    ),
 ]
 Repo = Annotated[str | None, _text("--repo", "URL", "The repository: https, ssh or a local path.")]
 Ref = Annotated[str | None, _text("--ref", "REF", "A branch, tag or commit. Default: HEAD's.")]
@@ -97,6 +103,7 @@ def init(
     from gitopsd.report.text.installation import installed
     from gitopsd.source.urls import check_url
 
+    _check_place(name, path)
     secret = _secret(username, token_file, ca_file, ssh_key_file, known_hosts_file)
     if secret and secret_ref is not None:
         message = "name a Secret or give its files, not both"
@@ -114,7 +121,33 @@ def init(
         with session.working("Installing"):
             written = install.init(session.client.api, namespace, name, spec, secret)
         sync = session.client.sync(name)
-    session.console.result(json.installed(written), installed(sync, written))
+    warnings = _missing_repository(sync.spec.source.url)
+    document = {**json.installed(written), **json.findings(warnings)}
+    session.console.result(document, installed(sync, written))
+    session.console.complain(warnings)
+
+
+def _check_place(name: str, path: str | None) -> None:
+    """Before anything is installed."""
+    from gitopsd.model.crds import LONGEST_SYNC_NAME
+
+    if len(name) > LONGEST_SYNC_NAME:
+        raise typer.BadParameter(f"it is over {LONGEST_SYNC_NAME} characters", param_hint="NAME")
+    if path and posixpath.normpath(f"./{path}").split("/")[0] == "..":
+        message = f"{path} leads outside the repository; give it from the repository's root"
+        raise typer.BadParameter(message, param_hint="--path")
+
+
+def _missing_repository(url: str) -> "list[Finding]":
+    """No error, since the controller may see other files than this machine does."""
+    from gitopsd.model.findings import Finding
+
+    if not url.startswith("/") or Path(url).exists():
+        return []
+    message, hint = f"{url} does not exist on this machine", "Run it again with the right --repo."
+    return [
+        Finding(severity="warning", code="source/missing-repository", message=message, hint=hint)
+    ]
 
 
 def _patch(**given: Any) -> "Json":

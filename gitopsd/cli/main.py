@@ -11,6 +11,7 @@ from gitopsd import __version__
 from gitopsd.cli import authoring, controls, demo, drift, install, intent, plan, serve, status, sync
 from gitopsd.cli.exits import ERROR, INTERRUPTED
 
+_CLUSTER_OPTIONS = ("--kubeconfig", "--context", "--namespace", "-n")
 _GROUPS: dict[str, dict[str, Callable[..., None]]] = {
     "Write and review": {
         "validate": intent.validate,
@@ -88,18 +89,27 @@ app = typer.Typer(
     callback=_root,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit 0: done, or nothing differs. 1: changes, drift or holds were found. 2: error.",
+    epilog="Exit 0: done, or nothing differs. 1: changes, drift or holds. 2: error.",
 )
 for _commands in _GROUPS.values():
     for _name, _function in _commands.items():
         app.command(_name, cls=_PlainUsage)(_function)
 
 
+def _command_first(arguments: Sequence[str]) -> list[str]:
+    """As with kubectl, an alias may put the cluster's options before the command."""
+    at = 0
+    while at < len(arguments) and arguments[at].partition("=")[0] in _CLUSTER_OPTIONS:
+        at += 1 if "=" in arguments[at] else 2
+    return [*arguments[at : at + 1], *arguments[:at], *arguments[at + 1 :]]
+
+
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line and gives its exit code."""
     command = typer.main.get_command(app)
     try:
-        return command.main(arguments or ["--help"], "gitopsd", standalone_mode=False) or 0
+        words = _command_first(arguments) or ["--help"]
+        return command.main(words, "gitopsd", standalone_mode=False) or 0
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception as error:

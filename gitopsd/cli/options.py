@@ -1,5 +1,6 @@
 """Options that commands share. Imports nothing heavy, since `--help` loads it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -51,6 +52,12 @@ def seconds(duration: str) -> float:
     return parse_duration(duration).total_seconds()
 
 
+def check_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?", text):
+        raise typer.BadParameter(f'{text!r} is not a name of lower-case letters, digits and "-"')
+    return text
+
+
 def check_reason(text: str | None) -> str | None:
     if text is not None and not 0 < len(text.strip()) <= LONGEST_REASON:
         raise typer.BadParameter(f"say why, in 1 to {LONGEST_REASON:,} characters")
@@ -68,7 +75,10 @@ KubeContext = Annotated[
     str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig's context to use.")
 ]
 Namespace = Annotated[
-    str, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace of the Syncs.")
+    str,
+    typer.Option(
+        "--namespace", "-n", metavar="NAME", callback=check_name, help="The namespace of the Syncs."
+    ),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Everything = Annotated[bool, typer.Option("--all", help="List everything and shorten nothing.")]

@@ -81,7 +81,6 @@ def _report(console: "Console", plans: "list[Plan]", everything: bool, live: boo
     from gitopsd.report.text import plan as text
 
     failed = errors(words.all_findings(plans))
-    console.complain(failed)
     if console.output == "markdown":
         console.print(markdown.comment(plans, everything, live))
     elif console.output == "json":
@@ -89,6 +88,7 @@ def _report(console: "Console", plans: "list[Plan]", everything: bool, live: boo
     else:
         console.show(text.plans(plans, limits(everything), live))
     if failed:
+        console.complain(failed)
         raise typer.Exit(ERROR)
     if any(map(words.differs, plans)):
         raise typer.Exit(DIFFERS)

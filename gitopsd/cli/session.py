@@ -12,13 +12,13 @@ from gitopsd.cli.console import Console
 from gitopsd.cli.exits import ERROR
 from gitopsd.cli.options import open_client
 from gitopsd.cli.progress import Progress
-from gitopsd.model.findings import Finding, errors
+from gitopsd.model.findings import Failure, Finding, errors
 from gitopsd.model.record import Json
 from gitopsd.model.resources import Operation, Request, Sync
 from gitopsd.report import advice, json
 from gitopsd.report.limits import Limits
 from gitopsd.report.text import operations
-from gitopsd.report.text.layout import line
+from gitopsd.report.text.layout import line, marked
 
 if TYPE_CHECKING:
     from gitopsd.reconcile.client import Client
@@ -35,7 +35,10 @@ class Session:
 
     def request(self, sync: Sync, request: Request, seconds: float) -> Operation:
         """Gives the finished Operation. One that failed is printed, and ends the command."""
-        operation = self.client.submit(sync, request)
+        try:
+            operation = self.client.submit(sync, request)
+        except Failure as problem:
+            raise _with_role(problem) from None
         try:
             with self.working(f"{request.action.capitalize()} {sync.name}"):
                 operation = self.client.complete(operation, seconds)
@@ -85,7 +88,15 @@ class _Warnings(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._console.say([line((record.getMessage(), "dim"))])
+        self._console.say([marked("warn", record.getMessage())])
+
+
+def _with_role(problem: Failure) -> Failure:
+    [first, *_] = problem.findings
+    if first.code != "cluster/forbidden":
+        return problem
+    hint = "Acting takes the role gitopsd-on-call, or the right to create Operations."
+    return Failure(first.model_copy(update={"hint": hint}))
 
 
 def _problems(operation: Operation) -> list[Finding]:
@@ -93,8 +104,10 @@ def _problems(operation: Operation) -> list[Finding]:
     if status.outcome in ("succeeded", "held"):
         return []
     if not operation.finished:
-        message = f"the {operation.spec.action} is still {status.outcome}"
-        hint = "Is a controller running? See `gitopsd status`. A request expires after 10 minutes."
+        message = f"the {operation.spec.action} is not done: its request is still {status.outcome}"
+        hint = "`gitopsd history` tells what becomes of it."
+        if status.outcome == "pending":
+            hint = f"It runs if a controller takes it up within 10 minutes. {hint}"
         return [Finding(code="sync/timeout", message=message, hint=hint)]
     message = status.message or f"the {operation.spec.action} is {status.outcome}"
     hint = "`gitopsd status` and `gitopsd history` tell where things stand."

@@ -73,7 +73,13 @@ def _read(files: list[Path], context: str | None, to: Configuration) -> None:
         # kubectl obeys the first file's current-context, the Python client the last one's.
         currents = (dig(yaml.safe_load(file.read_bytes()), "current-context") for file in files)
         context = next(filter(None, currents), None)
-    config.load_kube_config(os.pathsep.join(map(str, files)), context, to, persist_config=False)
+    joined = os.pathsep.join(map(str, files))
+    try:
+        config.load_kube_config(joined, context, to, persist_config=False)
+    except config.ConfigException as error:
+        if context and str(error).endswith("/contexts list"):
+            raise config.ConfigException(f'it has no context "{context}"') from None
+        raise
 
 
 def _load(what: str, read: Callable[[Configuration], None]) -> Configuration:

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TypeVar
 
 from gitopsd.model.clock import now
@@ -12,6 +13,8 @@ from gitopsd.model.resources import Ack, Control, Sync
 from gitopsd.model.views import SyncView
 
 _Control = TypeVar("_Control", bound=Control)
+_LONGEST_SILENCE = timedelta(minutes=1)
+"""A sound watch on a quiet cluster gives a sign of life about twice in this time."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ def acks(sync: Sync) -> list[Ack]:
 
 def open_drifts(view: SyncView) -> list[Drift]:
     return [drift for drift in view.drifts if drift.state == "open"]
+
+
+def is_watched(view: SyncView) -> bool:
+    """A hand edit made now would be recorded now."""
+    heard = view.observed_at
+    return view.holder is not None and heard is not None and now() - heard < _LONGEST_SILENCE
 
 
 def problems(sync: Sync) -> list[Finding]:
@@ -81,6 +90,8 @@ def advise(view: SyncView) -> Advice | None:
     behind = status.pending or status.revision != wanted_commit(view)
     if behind and (sync.spec.policy == "manual" or view.holder is None):
         return Advice(command(sync, "sync"), "apply what Git wants")
+    if view.holder is None and view.health != "healthy":
+        return Advice(command(sync, "drift"), "look for hand edits, which nothing records now")
     if view.health == "progressing" or status.waits or behind:
         return Advice(command(sync, "status", "--watch"), "follow it")
     return None

@@ -34,6 +34,7 @@ def cli(monkeypatch, tmp_path):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     monkeypatch.delenv("GITOPSD_DEBUG", raising=False)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
 
     def invoke(*arguments, code=0, typing=None):
         words = [str(argument) for argument in arguments]

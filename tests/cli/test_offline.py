@@ -36,7 +36,7 @@ def fleet(repo):
     shutil.copytree(ROOT / "examples/fleet", repo.path, dirs_exist_ok=True)
     repo.commit()
     for file in repo.path.rglob("nvidia.yaml"):
-        file.write_text(re.sub(r'version: "5\d\d', 'version: "595', file.read_text()))
+        file.write_text(re.sub(r'version: "5\d\d', 'version: "610', file.read_text()))
     return repo
 
 

@@ -38,7 +38,9 @@ def report(
     recorded = [line(_RECORDED, lead=mark("quiet"))] if found.recorded and not history else []
     if not found.drifts:
         what = words.no_drift(found.recorded, filtered)
-        return sections(recorded, [marked("good", f"{what} in {sync.name}.")])
+        return sections(
+            recorded, [marked("quiet" if recorded else "good", f"{what} in {sync.name}.")]
+        )
     unresolved = [drift for drift in found.drifts if drift.state == "open"]
     tally = words.sentence(words.drift_tally(found.drifts, history))
     return sections(

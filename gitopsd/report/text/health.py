@@ -45,12 +45,17 @@ def unhealthy(view: SyncView) -> list[ObjectHealth]:
 def health(view: SyncView, limit: int | None) -> Iterator[Line]:
     ailing = unhealthy(view)
     total = words.count(max(view.sync.status.objects, len(view.objects)), "object")
-    share = f"{len(ailing):,} of {total} not healthy" if ailing else total
+    recorded = view.objects == view.sync.status.unhealthy
+    number = max(len(ailing), view.sync.status.unhealthy_count if recorded else 0)
+    share = f"{number:,} of {total} not healthy" if ailing else total
     yield marked(TONES[view.health], view.health, (f"  {share}", "dim"))
     shown, rest = words.first(ailing, limit)
     for one in shown:
         yield from _object(one, limit and 2 * limit)
-    yield from more(rest)
+    if rest:
+        yield from more(number - len(shown))
+    elif number > len(shown):
+        yield line((f"… and {number - len(shown):,} more, which the record does not list", "dim"))
 
 
 def _object(one: ObjectHealth, node_limit: int | None) -> Iterator[Line]:

@@ -12,11 +12,12 @@ _STYLES = {"created": "green", "configured": "yellow", "unchanged": "dim"}
 
 def installed(sync: Sync, written: Sequence[tuple[ObjectRef, str]]) -> Iterator[Line]:
     source = sync.spec.source
-    folder = f"{source.path} of " if source.path else ""
+    folder = f"the folder {source.path} of " if source.path else ""
     ref = source.ref or "the default branch"
     follows = f"{sync.name} follows {folder}{source.url} at {ref}, with policy {sync.spec.policy}."
+    news = [(made, how) for made, how in written if how != "unchanged" or made.kind == "Sync"]
     return sections(
-        table(((outcome, _STYLES[outcome]), str(made)) for made, outcome in written),
+        table(((how, _STYLES[how]), str(made)) for made, how in news),
         [marked("good", follows)],
         command(advice.command(sync, "sync"), "apply it now; a controller does so by itself"),
     )

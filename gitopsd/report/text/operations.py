@@ -39,14 +39,14 @@ def outcome(sync: Sync, operation: Operation, limits: Limits) -> Iterator[Line]:
     """Errors are left to the caller, who prints them as it does any failure."""
     status = operation.status
     warnings = [found for found in status.findings if found.severity == "warning"]
-    failed = _TONES[status.outcome] == "bad"
+    done = status.outcome in ("succeeded", "held")
     return sections(
         _changes(operation, limits),
         titled("Held for approval", hold_summaries(status.holds, limits.rows)),
         titled("Waiting", waits(status.waits, limits)),
         findings(warnings, limits.rows),
-        [] if failed else [marked(_TONES[status.outcome], _summary(sync, operation))],
-        [] if failed else _next(sync, operation),
+        [marked(_TONES[status.outcome], _summary(sync, operation))] if done else [],
+        _next(sync, operation) if done else [],
     )
 
 
@@ -78,9 +78,11 @@ def _tally(operation: Operation) -> str:
     status = operation.status
     held = sum(len(hold.changes) for hold in status.holds)
     complete = status.change_count <= len(status.changes)
-    written = words.change_tally(status.changes, done=True)
+    healed = sum(change.healing for change in status.changes)
+    written = words.change_tally((one for one in status.changes if not one.healing), done=True)
     parts = (
         written if complete else f"{status.change_count:,} changed",
+        f"{healed:,} healed" if healed and complete else "",
         f"{held:,} held" if held else "",
         f"{len(status.waits):,} waiting" if status.waits else "",
     )
@@ -94,6 +96,10 @@ def _summary(sync: Sync, operation: Operation) -> str:
     start = status.started or operation.metadata.creation_timestamp
     end = start + parse_duration(spec.duration) if start and spec.duration else None
     until = words.ahead(end) if end else "it is resumed"
+    if spec.action == "rollback" and status.holds:
+        return f"Pinned {sync.name} to {commit}, but part of the rollback is held: {tally}."
+    if spec.action == "resume" and not (sync.status.suspension or sync.status.pin):
+        return f"{sync.name} was neither suspended nor pinned: {tally}."
     return {
         "sync": f"Synced {sync.name} to {commit}: {tally}.",
         "approve": f"Approved in {sync.name} at {commit}: {tally}.",
@@ -115,17 +121,20 @@ def _row(operation: Operation, limits: Limits) -> tuple[Span, ...]:
     spec, status = operation.spec, operation.status
     moment = status.started or operation.metadata.creation_timestamp
     tone = _TONES[status.outcome]
-    facts = (
-        str(spec.object or ""),
-        spec.duration and f"for {spec.duration}",
-        _tally(operation),
-        spec.reason and f'"{values.cut(spec.reason, limits.width)}"',
-    )
+    healing = spec.automatic and status.changes and all(one.healing for one in status.changes)
+    reason = values.cut(spec.reason, limits.width)
+    if healing:
+        facts = [words.listing([str(one.object) for one in status.changes], limits.rows and 2)]
+    elif spec.automatic:
+        facts = [_tally(operation), reason and f"({reason})"]
+    else:
+        lasting = f"for {spec.duration}" if spec.duration else ""
+        facts = [str(spec.object or ""), lasting, _tally(operation), reason and f'"{reason}"']
     error = values.cut(status.message, limits.width) if tone == "bad" else ""
     what = " ".join(filter(None, facts))
     return (
         (f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}" if moment else "-", "dim"),
-        (spec.action, "bold"),
+        ("heal" if healing else spec.action, "bold"),
         (status.outcome, STYLES[tone]),
         ("(automatic)", "dim") if spec.automatic else spec.by,
         words.short(status.revision) or "-",

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from gitopsd.model.findings import errors
 from gitopsd.model.impact import Impact
 from gitopsd.model.plan import Change, Hold, Plan
-from gitopsd.report import words
+from gitopsd.model.resources import Sync
+from gitopsd.report import values, words
 from gitopsd.report.limits import Limits
 from gitopsd.report.text.changes import changes, waits
 from gitopsd.report.text.findings import findings
@@ -35,6 +36,22 @@ def plans(several: Sequence[Plan], limits: Limits, live: bool) -> Iterator[Line]
     return sections(*(_plan(one, limits, live) for one in several), [summary])
 
 
+def rollback(sync: Sync, plan: Plan, limits: Limits) -> Iterator[Line]:
+    """The commits that it undoes, then the plan, or word that there can be none."""
+    applied = [commit.id for commit in sync.status.applied]
+    ends = (sync.status.revision, plan.commit.id if plan.commit else "")
+    start, end = (applied.index(id) if id in applied else 0 for id in ends)
+    shown, rest = words.first(sync.status.applied[start:end], limits.rows)
+    undone = [
+        line(f"{words.short(one.id)} {values.cut(one.subject, limits.width)}") for one in shown
+    ]
+    known = plan.validated or plan.changes or plan.findings
+    return sections(
+        titled("Commits that it undoes", [*undone, *more(rest)]),
+        plans([plan], limits, live=True) if known else [line(_NO_PLAN, lead=mark("warn"))],
+    )
+
+
 def holds(held: Sequence[Hold], limits: Limits) -> Iterator[Line]:
     """Each with all that a person needs to approve it."""
     return sections(*(_hold(hold, limits) for hold in held))
@@ -43,12 +60,12 @@ def holds(held: Sequence[Hold], limits: Limits) -> Iterator[Line]:
 def hold_summaries(held: Sequence[Hold], limit: int | None, ids: bool = True) -> Iterator[Line]:
     shown, rest = words.first(held, limit)
     for hold in shown:
-        objects = words.listing([_held_change(change) for change in hold.changes], limit)
-        since = f", since {words.ago(hold.since)}" if hold.since else ""
+        objects = words.listing([_held_change(change) for change in hold.changes], limit and 3)
+        since = f", first held {words.ago(hold.since)}" if hold.since else ""
         yield line(
             (objects, "bold"), (f"  id {hold.id}{since}" if ids else "", "dim"), lead=mark("warn")
         )
-        reasons, others = words.first(hold.reasons, limit)
+        reasons, others = words.first(hold.reasons, limit and 4)
         yield from indented(row for reason in reasons for row in paragraph(reason))
         yield from indented(more(others, "more reasons"))
     yield from more(rest, "more holds")
@@ -70,24 +87,28 @@ def _plan(plan: Plan, limits: Limits, live: bool) -> Iterator[Line]:
         titled(title + commit, changes(plan.changes, limits, held)),
         titled("Then changed by their operator", changes(plan.indirect, limits)),
         titled("Impact on the GPUs", _impact(plan.impact, limits, plan.impact.reasons)),
-        titled("Held for approval", _held(plan, limits, live)),
+        titled("Held for approval", _held(plan, limits)),
         titled("Waiting", waits(plan.waits, limits)),
         findings(warnings, limits.objects),
         [line(_UNVALIDATED, lead=mark("warn"))] if unjudged else [],
     )
 
 
+_NO_PLAN = (
+    "No plan can be shown: that takes access to the repository. "
+    "Whatever is disruptive will be held for `gitopsd approve`."
+)
 _UNVALIDATED = "Unvalidated: the API server's dry run has not judged this plan."
 
 
-def _held(plan: Plan, limits: Limits, live: bool) -> Iterator[Line]:
-    """Without the reasons that the impact has just given. An id made offline approves nothing."""
+def _held(plan: Plan, limits: Limits) -> Iterator[Line]:
+    """Without the reasons that the impact has just given. An id needs a dry run to be right."""
     said = set(plan.impact.reasons)
     unsaid = [
         hold.model_copy(update={"reasons": tuple(r for r in hold.reasons if r not in said)})
         for hold in plan.holds
     ]
-    return hold_summaries(unsaid, limits.rows, ids=live)
+    return hold_summaries(unsaid, limits.rows, ids=plan.validated)
 
 
 def _held_change(change: Change) -> str:
@@ -95,7 +116,7 @@ def _held_change(change: Change) -> str:
 
 
 def _hold(hold: Hold, limits: Limits) -> Iterator[Line]:
-    since = f", held since {words.ago(hold.since)}" if hold.since else ""
+    since = f", first held {words.ago(hold.since)}" if hold.since else ""
     body = sections(
         changes(hold.changes, limits),
         _impact(hold.impact, limits, hold.reasons, hold.pod_count),
@@ -114,11 +135,12 @@ def _impact(
         line(words.listing(names, limits.objects), lead=f"{verb}: ")
         for verb, names in words.daemon_sets(impact).items()
     )
+    notes, others = words.first(impact.notes, limits.rows)
     rows = (
         ("Nodes", _nodes(impact, limits)),
         ("Pods lost", _pods(impact, limits, pod_count)),
         ("DaemonSets", daemon_sets),
-        ("Notes", (row for note in impact.notes for row in paragraph(note))),
+        ("Notes", [*(row for note in notes for row in paragraph(note)), *more(others)]),
     )
     yield from fields(rows, 12)
 

@@ -95,7 +95,7 @@ def _standing(view: SyncView) -> tuple[Tone, str]:
     if advice.at_tip(view):
         return "good", "at the tip"
     if status.pin:
-        return "warn", "pinned"
+        return "warn", "pinned, partly applied" if status.holds else "pinned"
     tip = view.tip or status.fetched
     return "warn", "partly applied" if tip and tip.id == status.revision else "behind"
 
@@ -128,7 +128,7 @@ def _position(view: SyncView) -> Iterator[Line]:
 
 
 def _commit(commit: Commit) -> tuple[Span, ...]:
-    origin = ", ".join(filter(None, (commit.author, commit.time and words.ago(commit.time))))
+    origin = ", ".join(filter(None, (commit.author, words.ago(commit.time) if commit.time else "")))
     subject = values.cut(commit.subject, values.WIDTH)
     return (words.short(commit.id), "bold"), f" {subject}", (origin and f" ({origin})", "dim")
 
@@ -142,7 +142,8 @@ def _holds(view: SyncView, limit: int | None) -> Iterator[Line]:
 
 def _drifts(view: SyncView, limit: int | None) -> Iterator[Line]:
     if not view.drifts:
-        yield marked("good", "none") if view.holder else marked("quiet", "none recorded")
+        watched = advice.is_watched(view)
+        yield marked("good", "none") if watched else marked("quiet", "none recorded")
     shown, rest = words.first(sorted(view.drifts, key=lambda one: one.state != "open"), limit)
     for drift in shown:
         paths = words.listing([field.path for field in drift.fields], 2)
@@ -166,12 +167,15 @@ def _codes(codes: Sequence[str]) -> Iterator[Line]:
 
 def _freshness(view: SyncView) -> Iterator[Line]:
     git = f"Git answered {words.ago(view.fetched_at)}" if view.fetched_at else "Git never answered"
-    seen = f"compared {words.ago(view.observed_at)}" if view.observed_at else "never compared"
-    yield line(
-        f"{git}; the cluster was {seen}", (f" by {view.holder}" if view.holder else "", "dim")
-    )
+    if advice.is_watched(view):
+        yield line(f"{git}; the cluster is watched live", (f" by {view.holder}", "dim"))
+        return
+    seen = f"last compared {words.ago(view.observed_at)}" if view.observed_at else "never compared"
+    yield line(f"{git}; the cluster was {seen}")
     if view.holder is None:
-        yield marked("warn", "no controller runs", ": `gitopsd run` would follow Git and drift")
+        yield marked("warn", "no controller runs", ": nothing follows Git or heals drift")
+    else:
+        yield marked("warn", f"{view.holder} has no current view", ": drift may go unseen")
 
 
 def _row(view: SyncView) -> tuple[Span, ...]:
