@@ -15,14 +15,15 @@ from gitopsd.model.record import Json
 
 HELM_RELEASE = "meta.helm.sh/release-name"
 HELM_NAMESPACE = "meta.helm.sh/release-namespace"
+FLUX_RELEASE_NAMESPACE = "helm.toolkit.fluxcd.io/namespace"
 FLUX_KUSTOMIZATION = "kustomize.toolkit.fluxcd.io/name"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
 _MARKS = {
-    FLUX_KUSTOMIZATION: "the Flux Kustomization",
-    "helm.toolkit.fluxcd.io/name": "the Flux HelmRelease",
-    "argocd.argoproj.io/tracking-id": "the Argo CD Application",
-    "argocd.argoproj.io/instance": "the Argo CD Application",
-    HELM_RELEASE: "the Helm release",
+    FLUX_KUSTOMIZATION: ("Flux", "the Flux Kustomization"),
+    "helm.toolkit.fluxcd.io/name": ("Helm", "the Flux HelmRelease"),
+    "argocd.argoproj.io/tracking-id": ("Argo CD", "the Argo CD Application"),
+    "argocd.argoproj.io/instance": ("Argo CD", "the Argo CD Application"),
+    HELM_RELEASE: ("Helm", "the Helm release"),
 }
 
 
@@ -49,9 +50,9 @@ class Owner(NamedTuple):
 def rival(live: Json, wanted: Json) -> str | None:
     """The other tool that marks the object as its own."""
     marks = labels_of(live) | annotations_of(live)
-    for key, tool in _MARKS.items():
+    for key, (_, unit) in _MARKS.items():
         if key in marks:
-            return f"{tool} {marks[key].partition(':')[0]}"
+            return f"{unit} {marks[key].partition(':')[0]}"
     managers = {entry.get("manager") for entry in live["metadata"].get("managedFields") or ()}
     if "argocd-controller" in managers:
         return "Argo CD"
@@ -59,6 +60,13 @@ def rival(live: Json, wanted: Json) -> str | None:
     if marks.get(_MANAGED_BY) == "Helm" and labels_of(wanted).get(_MANAGED_BY) != "Helm":
         return "Helm"
     return None
+
+
+def tool_of(live: Json) -> str | None:
+    """Helm, Flux or Argo CD, where a bare manifest of the object would meet a `rival`."""
+    marks = labels_of(live) | annotations_of(live)
+    tools = (tool for key, (tool, _) in _MARKS.items() if key in marks)
+    return next(tools, None) or rival(live, {"metadata": {}})
 
 
 def adopts(wanted: Json) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gitopsd.model.paths import dig, merge_patch, with_value
+from gitopsd.model.quantities import canonical_quantity
 from gitopsd.model.record import Json
 from gitopsd.planning.removals import dropped, without
 
@@ -48,6 +49,8 @@ def _overlay(live: Any, wanted: Any) -> Any:
     """Keeps the defaults that the server filled in, also inside list items."""
     if isinstance(live, dict) and isinstance(wanted, dict):
         given = {key: value for key, value in wanted.items() if key in live or value not in _EMPTY}
+        for key in ("limits", "requests"):
+            given |= _as_spelt_live(key, live, given)
         return live | {key: _overlay(live.get(key), value) for key, value in given.items()}
     if isinstance(live, list) and isinstance(wanted, list):
         named = {str(dig(item, "name")): item for item in live}
@@ -56,6 +59,15 @@ def _overlay(live: Any, wanted: Any) -> Any:
             for i, item in enumerate(wanted)
         ]
     return wanted
+
+
+def _as_spelt_live(key: str, live: Json, wanted: Json) -> Json:
+    """Quantities that the server has only respelt are no change."""
+    if not isinstance(wanted.get(key), dict):
+        return {}
+    stored = {name: canonical_quantity(str(value)) for name, value in wanted[key].items()}
+    same = {name: text for name, text in stored.items() if dig(live, key, name) == text}
+    return {key: wanted[key] | same}
 
 
 _EMPTY: tuple[Any, ...] = (None, [], {})

@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from gitopsd.model.desired import DesiredSet
-from gitopsd.providers.nvidia.quantities import canonical_quantity
+from gitopsd.model.quantities import canonical_quantity
 from tests.providers.nvidia.support import (
     ALL,
     DRIVER,

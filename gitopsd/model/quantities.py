@@ -1,4 +1,4 @@
-"""Resource quantities as the API server stores them, so that `1000m` and `1` roll nothing."""
+"""Resource quantities as the API server stores them, so that `1000m` and `1` are the same."""
 
 import math
 import re
