@@ -10,7 +10,7 @@ import yaml
 from gitopsd.model.record import Json
 
 Content = str | bytes | Json | list[Json] | None
-_SETTINGS = {
+GIT_SETTINGS = {
     # The user's hooks, signing keys and line-ending rules have no say here.
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -35,7 +35,7 @@ class ScratchRepository:
         done = subprocess.run(
             ["git", *arguments],
             cwd=self.path,
-            env=env | _SETTINGS,
+            env=env | GIT_SETTINGS,
             capture_output=True,
             encoding="utf-8",
         )
