@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gitopsd.model.resources import SyncStatus
 from gitopsd.model.views import SyncView
 from gitopsd.report import advice
 
@@ -31,6 +32,26 @@ TONES = {
 class Verdict(NamedTuple):
     tone: str
     label: str
+
+
+def standing(view: SyncView) -> Verdict:
+    """Where the cluster stands against Git."""
+    status = view.sync.status
+    tip = view.tip or status.fetched
+    if status.source_error:
+        return Verdict("bad", "Cannot fetch")
+    if tip is None:
+        return Verdict("idle", "Not fetched")
+    if advice.at_tip(view):
+        return Verdict("good", "At the tip")
+    return Verdict("warn", "Partly applied" if tip.id == status.revision else "Behind the tip")
+
+
+def way_back(status: SyncStatus) -> str | None:
+    """Where Roll back leads: the last healthy commit, or failing that the one before this."""
+    ids = [commit.id for commit in status.applied]
+    earlier = status.applied[ids.index(status.revision) + 1 :] if status.revision in ids else ()
+    return next((commit.id for commit in sorted(earlier, key=lambda one: not one.healthy)), None)
 
 
 def verdict(view: SyncView) -> Verdict:

@@ -1,23 +1,25 @@
 """What each page reads from the cluster. None of them writes."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from gitopsd.model.clock import now, parse_duration
 from gitopsd.model.findings import Failure
 from gitopsd.model.fleet import Node
-from gitopsd.model.health import ObjectHealth
+from gitopsd.model.health import HealthState, ObjectHealth
 from gitopsd.model.impact import Impact
 from gitopsd.model.live import Unreadable
 from gitopsd.model.plan import Plan
 from gitopsd.model.resources import Operation
-from gitopsd.model.views import DriftReport
+from gitopsd.model.views import DriftReport, SyncView
+from gitopsd.planning.records import MOST_ITEMS
 from gitopsd.report import json
 from gitopsd.web.responses import Page
 from gitopsd.web.timeline import timeline
 from gitopsd.web.visits import Visit, bad_request, not_found
 
-# The overview is asked for every few seconds, and must not list a large Sync each time.
-_LIVE_OBJECTS = 200
+# The overview is asked for every few seconds, and must not read a large inventory each time.
+_FEW_OBJECTS = 200
 _WORST_FIRST = ("failed", "progressing", "unknown", "healthy")
 
 
@@ -27,11 +29,12 @@ def all_syncs(visit: Visit) -> Page:
 
 
 def overview(visit: Visit) -> Page:
-    view = visit.view(live=visit.sync.status.objects <= _LIVE_OBJECTS)
+    few = visit.sync.status.objects <= _FEW_OBJECTS
+    view = _current_view(visit) if few else visit.view()
     operations = () if visit.wants_json else visit.client.history(visit.sync)
     values = {
         "view": view,
-        "objects": _by_urgency(view.objects),
+        "objects": _by_urgency(_all_objects(visit, view) if few else view.objects),
         "operations": operations,
         "done": _named(operations, visit.parameters.get("done")),
     }
@@ -40,9 +43,10 @@ def overview(visit: Visit) -> Page:
 
 
 def objects(visit: Visit) -> Page:
-    view = visit.view(live=True)
+    view = _current_view(visit)
     text = visit.parameters.get("q", "").strip()
-    found = _by_urgency([one for one in view.objects if text.lower() in str(one.object).lower()])
+    owned = _all_objects(visit, view)
+    found = _by_urgency([one for one in owned if text.lower() in str(one.object).lower()])
     document = {"objects": [one.to_json() for one in found] if visit.wants_json else []}
     return Page("objects", document, {"view": view, "objects": found, "text": text})
 
@@ -92,12 +96,20 @@ def operation(visit: Visit) -> Page:
 
 
 def sync_plan(visit: Visit) -> Page:
-    return _plan_page("sync", visit, visit.client.preview(visit.sync))
+    plan = visit.client.preview(visit.sync)
+    held = {change.object.id for hold in plan.holds for change in hold.changes}
+    changes = [change for change in plan.changes if change.object.id not in held]
+    return _plan_page("sync", visit, plan, changes=changes)
 
 
 def rollback_plan(visit: Visit) -> Page:
     plan = visit.client.rollback_plan(visit.sync, visit.parameters.get("to") or None)
-    return _plan_page("rollback", visit, plan)
+    # Whoever may not dry-run gets no plan, and is shown what was written since that commit.
+    history = () if plan.validated else visit.client.history(visit.sync)
+    target = plan.commit.id if plan.commit else ""
+    newer = {one.id for one in takewhile(lambda one: one.id != target, visit.sync.status.applied)}
+    since = [one for one in history if one.status.changes and one.status.revision in newer]
+    return _plan_page("rollback", visit, plan, since=since)
 
 
 def form(template: str, visit: Visit) -> Page:
@@ -106,9 +118,25 @@ def form(template: str, visit: Visit) -> Page:
     return Page(template, json.sync(view), values)
 
 
-def _plan_page(template: str, visit: Visit, plan: Plan) -> Page:
+def _plan_page(template: str, visit: Visit, plan: Plan, **more: object) -> Page:
     values = {"view": visit.view(), "plan": plan, "nodes": _fleet(visit, [plan.impact])}
-    return Page(template, json.plan(plan), values)
+    return Page(template, json.plan(plan), values | more)
+
+
+def _current_view(visit: Visit) -> SyncView:
+    """A controller keeps the record current. Without one, Git and the cluster are asked."""
+    view = visit.view()
+    return view if view.holder else visit.view(live=True)
+
+
+def _all_objects(visit: Visit, view: SyncView) -> list[ObjectHealth]:
+    """The record names only the unhealthy, and of many only the first."""
+    status = view.sync.status
+    known = {one.object.id: one for one in view.objects}
+    complete = status.revision and len(status.unhealthy) < MOST_ITEMS
+    rest: HealthState = "healthy" if complete else "unknown"
+    owned = visit.client.owned(visit.sync)
+    return [known.get(ref.id) or ObjectHealth(state=rest, object=ref) for ref in owned]
 
 
 def _fleet(visit: Visit, impacts: Sequence[Impact]) -> Sequence[Node]:

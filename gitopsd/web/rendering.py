@@ -62,8 +62,10 @@ def _environment() -> Environment:
         fleet=fleet,
         now=now,
         side_by_side=side_by_side,
+        standing=labels.standing,
         verdict=labels.verdict,
         version=__version__,
+        way_back=labels.way_back,
         words=words,
     )
     return environment

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from gitopsd.cli.serve import local_page
 from gitopsd.sandbox.fleet import gpu_node, simulated_fleet
-from tests.support.manifests import manifest
+from tests.support.manifests import deployment, manifest
 from tests.support.waiting import eventually
 
 TYPED = '"><script>window.hit=1</script><img src=x onerror=window.hit=1> **b** [a](b) \x1b[31m'
@@ -45,6 +45,11 @@ def test_on_call_suspends_syncs_once_and_resumes(site, page, on_call):
         for part in (on_call.name, "firmware update", "UTC (in 1"):
             expect(notice).to_contain_text(part)
 
+    press(page, "Extend")
+    page.get_by_label("Until resumed").check()
+    confirm(page, "Suspend", "it takes longer")
+    assert site.status.suspension.until is None
+
     site.commit("once")
     press(page, "Sync")
     assert site.mode == "safe"
@@ -58,6 +63,7 @@ def test_on_call_suspends_syncs_once_and_resumes(site, page, on_call):
     asked = [(spec.action, spec.reason, spec.duration) for spec in site.requests_by(on_call.name)]
     assert asked == [
         ("suspend", "firmware update", "12h"),
+        ("suspend", "it takes longer", None),
         ("sync", "", None),
         ("resume", "done", None),
     ]
@@ -80,6 +86,20 @@ def test_a_rollback_shows_its_plan_and_then_pins(site, page):
     expect(page.locator(".notice", has_text="Pinned to")).to_contain_text("latency")
 
 
+def test_on_call_rolls_back_without_a_dry_run_or_a_healthy_past(site, page, on_call):
+    site.repo.commit({"app.yaml": deployment("app", site.namespace)}, "Add the app")
+    site.wait_until_applied()
+    site.apply("broken", "Break it")
+    site.sign_in(page, on_call.token)
+
+    press(page, "Roll back")
+
+    expect(page.locator("main")).to_contain_text("Not a full plan")
+    expect(page.locator(".rows li")).to_contain_text(["Break it", "Add the app"])
+    confirm(page, "Roll back and pin", "latency")
+    assert (site.mode, site.status.pin.commit) == ("safe", site.first)
+
+
 def test_drift_is_shown_side_by_side_and_can_be_acknowledged(site, page, on_call):
     site.configure(policy="apply")
     site.edit_by_hand("hotfix")
@@ -96,6 +116,7 @@ def test_drift_is_shown_side_by_side_and_can_be_acknowledged(site, page, on_call
     page.goto(f"{site.url}/syncs/prod/objects")
     page.get_by_role("searchbox").fill("other")
     press(page, "Filter")
+    expect(page.locator(".rows li")).to_contain_text(["Healthy"])
     press(page, "Ack")
     confirm(page, "Acknowledge", "about to edit")
     acks = {ack.object.name: (ack.by, ack.reason) for ack in site.status.acks}
@@ -117,7 +138,10 @@ def test_a_held_driver_shows_the_fleet_and_only_what_was_read_is_approved(gpu_cr
     site.kube.apply_all([*simulated_fleet(3, 2, site.namespace), *others])
     push("580.82.07")
     push("580.95.05")
-    site.sign_in(page, site.token, "/syncs/prod/holds")
+    site.sign_in(page, site.token, "/syncs/prod/sync")
+    expect(page.locator(".notice", has_text="Stays held")).to_contain_text("580.95.05")
+    expect(page.locator(".diff, .node")).to_have_count(0)
+    page.get_by_role("link", name="Review").click()
 
     expect(page.locator(".diff td code")).to_have_text(['"580.82.07"', '"580.95.05"'])
     expect(page.locator(".node .fate")).to_have_text(

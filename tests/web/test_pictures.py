@@ -1,4 +1,4 @@
-"""The fleet, the timeline and side-by-side values, as data."""
+"""What the pages draw, as data."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -6,7 +6,9 @@ from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Impact, LostPod, NodeImpact
 from gitopsd.model.objects import ObjectRef
 from gitopsd.model.plan import Drift
+from gitopsd.model.resources import SyncStatus
 from gitopsd.web.fleet import tiles
+from gitopsd.web.labels import way_back
 from gitopsd.web.rendering import side_by_side
 from gitopsd.web.timeline import timeline
 
@@ -39,6 +41,17 @@ def test_the_timeline_clips_old_episodes_and_keeps_brief_ones_visible():
     [bars] = timeline(episodes, start, hour[10]).values()
 
     assert [(bar.left, bar.width) for bar in bars] == [(0, 20), (50, 50), (99, 1)]
+
+
+def test_roll_back_leads_to_the_last_healthy_commit_or_else_the_one_before():
+    def target(revision, healthy):
+        moment = datetime(2030, 1, 1, tzinfo=UTC)
+        applied = [{"id": id, "appliedAt": moment, "healthy": id in healthy} for id in "dcba"]
+        return way_back(SyncStatus(revision=revision, applied=applied))
+
+    assert target("d", healthy="dba") == "b"
+    assert target("c", healthy="d") == "b"
+    assert target("a", healthy="dcba") is None
 
 
 def test_unchanged_lines_stand_level_and_a_type_change_shows():
