@@ -16,6 +16,7 @@ from gitopsd.model.record import Json
 
 T = TypeVar("T")
 
+SILENCE_GRACE = 5
 _PAGE = 500
 _JSON = "application/json"
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
@@ -112,7 +113,7 @@ class Api:
         api_version = self.resource(query.kind, query.version).api_version
         options = {"watch": 1, "allowWatchBookmarks": 1, "timeoutSeconds": seconds}
         call = self._collection(query, "", {**options, "resourceVersion": since})
-        for event in self.transport.stream(call, silence=seconds + 5):
+        for event in self.transport.stream(call, silence=seconds + SILENCE_GRACE):
             body = event["object"]
             if event["type"] == "ERROR":
                 raise ApiError(body.get("code", 500), body)

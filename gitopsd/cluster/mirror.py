@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 WATCH_SECONDS = 30
 """Bookmarks are no heartbeat, so a watch is short and its orderly end is the sign of life."""
-_LONGEST_PAUSE = 10.0
+LONGEST_PAUSE = 10.0
 _FORBIDDEN_PAUSE = 60.0
 
 log = logging.getLogger("gitopsd")
@@ -64,10 +64,10 @@ class Mirror(Generic[T]):
             error = self._list()
             if error is None and self.table.position:
                 self._watch()
-                failures = 1 if time.monotonic() - began > _LONGEST_PAUSE else failures + 1
+                failures = 1 if time.monotonic() - began > LONGEST_PAUSE else failures + 1
             else:
                 failures += 1
-            pause = min(0.1 * 2 ** min(failures, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
+            pause = min(0.1 * 2 ** min(failures, 10), LONGEST_PAUSE) * random.uniform(0.5, 1)
             unserved = error is None and not self.table.position
             self._retry.wait(
                 _FORBIDDEN_PAUSE if unserved or isinstance(error, Unreadable) else pause

@@ -21,6 +21,7 @@ T = TypeVar("T")
 _LINGER = 600.0
 """An unused watch stays this long: listing a fleet again costs seconds."""
 _DISCOVERY_LAGS = (0.3, 2.0)
+LONGEST_DISCOVERY_PAUSE = 30.0
 
 
 def _crd_version(body: Json) -> str:

@@ -5,6 +5,9 @@ import random
 import threading
 import time
 
+LONGEST_QUICK_PAUSE = 15.0
+LONGEST_SLOW_PAUSE = 300.0
+
 
 class Alarm:
     """Rings once, at the earliest of the times that it was set for since it last rang."""
@@ -30,9 +33,6 @@ class Alarm:
 class Backoff:
     """Paces the attempts at something that keeps failing, however often other events come."""
 
-    _QUICK = 15.0
-    _SLOW = 300.0
-
     def __init__(self) -> None:
         self.reset()
 
@@ -46,7 +46,7 @@ class Backoff:
     def next(self, *, quick: bool) -> float:
         """Seconds until the next attempt."""
         if self._due is None or self.is_due():
-            first, longest = (0.5, self._QUICK) if quick else (2.0, self._SLOW)
+            first, longest = (0.5, LONGEST_QUICK_PAUSE) if quick else (2.0, LONGEST_SLOW_PAUSE)
             pause = min(first * 2 ** min(self._attempts, 10), longest)
             self._attempts += 1
             self._due = time.monotonic() + pause * random.uniform(0.8, 1)
