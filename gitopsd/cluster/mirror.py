@@ -20,19 +20,23 @@ T = TypeVar("T")
 WATCH_SECONDS = 30
 """Bookmarks are no heartbeat, so a watch is short and its orderly end is the sign of life."""
 LONGEST_PAUSE = 10.0
-_FORBIDDEN_PAUSE = 60.0
+FORBIDDEN_PAUSE = 60.0
 
 log = logging.getLogger("gitopsd")
 
 
 class Mirror(Generic[T]):
     def __init__(self, api: Api, query: Query[T], wanted: Callable[[], bool]) -> None:
+        """It ends for good when `wanted` first says no."""
         self.table = Table(query, self.announce)
         self.listeners: set[OnChange] = set()
         self.heard_at: datetime = clock.now()
         self._api = api
-        self._wanted = wanted
+        self._still_wanted = wanted
+        self._ended = False
+        self._ended = False
         self._error: Exception | None = None
+        self._listing = threading.Lock()
         self._loaded = threading.Event()
         self._retry = threading.Event()
         threading.Thread(target=self._run, name=f"watch {query.kind.kind}", daemon=True).start()
@@ -44,6 +48,11 @@ class Mirror(Generic[T]):
     def values(self) -> list[T]:
         """Waits for the first list. Raises while the latest one has failed."""
         self._loaded.wait()
+        if self._has_appeared():
+            with self._listing:
+                if self._has_appeared():  # "There are none" would now be false.
+                    self._list()
+                    self.retry()
         if error := self._error:
             raise error.with_traceback(None)
         return self.table.values()
@@ -56,12 +65,27 @@ class Mirror(Generic[T]):
             for listener in tuple(self.listeners):
                 listener(old, new)
 
+    def _has_appeared(self) -> bool:
+        query = self.table.query
+        absent = self._error is None and not self.table.is_served
+        return absent and self._api.discovery.find(query.kind, query.version) is not None
+
+    def _goes_on(self) -> bool:
+        self._ended = self._ended or not self._wanted()
+        return not self._ended
+
+    def _wanted(self) -> bool:
+        """One no is final: its owner has forgotten it by then."""
+        self._ended = self._ended or not self._still_wanted()
+        return not self._ended
+
     def _run(self) -> None:
         failures = 0
-        while self._wanted():
+        while self._goes_on():
             self._retry.clear()
             began = time.monotonic()
-            error = self._list()
+            with self._listing:
+                error = self._list()
             if error is None and self.table.position:
                 self._watch()
                 failures = 1 if time.monotonic() - began > LONGEST_PAUSE else failures + 1
@@ -69,9 +93,8 @@ class Mirror(Generic[T]):
                 failures += 1
             pause = min(0.1 * 2 ** min(failures, 10), LONGEST_PAUSE) * random.uniform(0.5, 1)
             unserved = error is None and not self.table.position
-            self._retry.wait(
-                _FORBIDDEN_PAUSE if unserved or isinstance(error, Unreadable) else pause
-            )
+            self._retry.wait(FORBIDDEN_PAUSE if unserved or isinstance(error, Unreadable) else pause)
+        self._error = failure("cluster/closed", "the connection is closed", "", transient=True)
         self._loaded.set()
 
     def _list(self) -> Exception | None:
@@ -103,7 +126,7 @@ class Mirror(Generic[T]):
         """Returns when only a new list can tell what was missed."""
         query = self.table.query
         try:
-            while self._wanted():
+            while self._goes_on():
                 began = time.monotonic()
                 seconds = round(WATCH_SECONDS * random.uniform(1, 1.2))
                 for event, body in self._api.watch(query, self.table.position, seconds):
