@@ -6,16 +6,18 @@ from typing import TypeVar
 
 from gitopsd.model.desired import Desired, DesiredSet, Expansion
 from gitopsd.model.documents import Document, Intent
-from gitopsd.model.findings import Finding, errors, suggest
+from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.live import Query, Unreadable
-from gitopsd.model.objects import API_VERSION, GROUP, Kind, ObjectId
+from gitopsd.model.objects import CRD, GROUP, Kind, ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.base import OperandDrift, Provider, State
 from gitopsd.providers.context import Context
-from gitopsd.providers.kubernetes.manifests import keep_spelling, normalize, respelled_numbers
-from gitopsd.providers.registry import BY_DEFINITION, BY_KIND, PROVIDERS
+from gitopsd.providers.definitions import expand_definition
+from gitopsd.providers.kubernetes.manifests import normalize
+from gitopsd.providers.kubernetes.scope import is_built_in
+from gitopsd.providers.registry import BY_KIND, PROVIDERS
 
 T = TypeVar("T")
 
@@ -62,9 +64,12 @@ def check(expanded: Expanded, context: Context, crds: Sequence[Json] = ()) -> li
     """Everything that is wrong with the intent, those of its expansion included."""
     objects, live = expanded.objects, context.live
     # Where the cluster serves a kind, its dry run judges the schema: our tables may be older.
-    unjudged = [kind for kind in objects.kinds() if not (live and live.serves(kind))]
-    schema = schema_findings(objects, context, crds) if unjudged else []
-    found = [f for f in schema if f.object is None or f.object.id.type in unjudged]
+    custom = (kind for kind in objects.kinds() if not is_built_in(kind))
+    unjudged = [kind for kind in custom if not (live and live.serves(kind))]
+    found = []
+    if unjudged:
+        subjects = (desired for kind in (*unjudged, CRD) for desired in objects.of_kind(kind))
+        found = schema_findings(DesiredSet(subjects), context, crds)
     try:
         rules = _rules(objects, context)
         if live and errors(rules):
@@ -160,28 +165,7 @@ def _expand(document: Document) -> Expansion:
     id = document.id
     if id.group != GROUP or (document.is_ours and id.kind == "Sync"):
         return normalize(document)
-    if not document.is_ours:
-        message = f"{document.body['apiVersion']} is not a version that this gitopsd knows"
-        hint = f"Use {API_VERSION}."
-        return Expansion((), [document.finding("intent/version", ("apiVersion",), message, hint)])
-    if id.kind not in BY_DEFINITION:
-        message = f"{id.kind} is not a kind of definition"
-        hint = suggest(id.kind, ["Cluster", *BY_DEFINITION])
-        return Expansion((), [document.finding("intent/unknown-kind", ("kind",), message, hint)])
-    document = keep_spelling(document)
-    expansion = BY_DEFINITION[id.kind].expand(document)
-    stray = [
-        document.finding(
-            "schema/unknown-field",
-            (key,),
-            f"{key} is not a field of a {id.kind}",
-            "Indent it under spec." if key.lower() != "spec" else 'Did you mean "spec"?',
-        )
-        for key in document.body
-        if key not in ("apiVersion", "kind", "metadata", "spec")
-    ]
-    findings = [*stray, *expansion.findings, *respelled_numbers(document)]
-    return Expansion(expansion.objects, findings)
+    return expand_definition(document)
 
 
 def _rules(objects: DesiredSet, context: Context) -> list[Finding]:

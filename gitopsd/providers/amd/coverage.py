@@ -9,18 +9,18 @@ from gitopsd.model.findings import Finding, Severity
 from gitopsd.model.fleet import Node
 from gitopsd.model.live import Query
 from gitopsd.model.objects import (
-    PRUNE_ANNOTATION,
     SYNC_LABEL,
     Kind,
     ObjectId,
-    annotations_of,
     labels_of,
 )
+from gitopsd.model.ownership import is_kept
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.labels import Selector, can_meet, covers, shown
 from gitopsd.providers.amd.releases import DEVICE_CONFIG, GPU_NODE_LABELS, RESOURCE_DOMAIN
 from gitopsd.providers.context import Context
+from gitopsd.providers.wording import listed
 
 Configs = Mapping[Desired, DeviceConfig]
 
@@ -42,8 +42,7 @@ class Claimant(NamedTuple):
 def _claimant(body: Json) -> Claimant | None:
     if body["metadata"].get("deletionTimestamp"):
         return None
-    kept = annotations_of(body).get(PRUNE_ANNOTATION) == "false"
-    sync = "" if kept else labels_of(body).get(SYNC_LABEL, "")
+    sync = "" if is_kept(body) else labels_of(body).get(SYNC_LABEL, "")
     return Claimant(ObjectId.of(body), DeviceConfig(body, None).selector, sync)
 
 
@@ -166,6 +165,4 @@ def _has_amd_gpu(node: Node, only_vendor: bool) -> bool:
 
 
 def _listed(nodes: Sequence[Node]) -> str:
-    more = f" and {len(nodes) - 5} more" if len(nodes) > 5 else ""
-    names = ", ".join(node.name for node in nodes[:5])
-    return f"node{'s' * (len(nodes) > 1)} {names}{more}"
+    return f"node{'s' * (len(nodes) > 1)} {listed([node.name for node in nodes], 5)}"

@@ -8,15 +8,14 @@ from pydantic import Field
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding
-from gitopsd.model.objects import ADOPT_ANNOTATION, PRUNE_ANNOTATION, VERSION_LABEL
+from gitopsd.model.objects import VERSION_LABEL
 from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json, Strict
 from gitopsd.model.validation import validate
 from gitopsd.providers.amd.labels import is_dns_name
-from gitopsd.providers.kubernetes.manifests import normalize
+from gitopsd.providers.kubernetes.manifests import without_nulls
 
 DEFAULT_NAMESPACE = "kube-amd-gpu"
-_PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
 
 
 class Pool(Strict):
@@ -37,9 +36,6 @@ class AmdGPUSpec(Strict):
 
 def expand(definition: Document) -> Expansion:
     spec, findings = validate(AmdGPUSpec, definition)
-    # The name and annotations end up on an object, so they are judged as a manifest's.
-    header = Document({**definition.body, "spec": {}}, definition.origin)
-    findings += normalize(header).findings
     if spec is None:
         return Expansion(findings=findings)
     if faults := list(_name_faults(definition, spec)):
@@ -80,14 +76,11 @@ def _device_config(definition: Document, spec: AmdGPUSpec, pool: FieldPath) -> D
         Mount(("metadata", "name"), name),
         Mount(("metadata", "namespace"), ("metadata", "namespace")),
         Mount(("metadata", "labels", VERSION_LABEL), ("spec", "operatorVersion")),
-        *(Mount(path, path) for path in (("metadata", "annotations", key) for key in _PASSED_ON)),
     ]
-    annotations = {key: dig(definition.body, "metadata", "annotations", key) for key in _PASSED_ON}
     metadata = {
         "name": dig(definition.body, *name),
         "namespace": definition.id.namespace or DEFAULT_NAMESPACE,
         "labels": {VERSION_LABEL: spec.operator_version} if spec.operator_version else None,
-        "annotations": _without_nulls(annotations) or None,
     }
     body: Json = {
         "apiVersion": "amd.com/v1alpha1",
@@ -95,11 +88,4 @@ def _device_config(definition: Document, spec: AmdGPUSpec, pool: FieldPath) -> D
         "metadata": metadata,
         "spec": config,
     }
-    return Desired(_without_nulls(body), definition, tuple(mounts))
-
-
-def _without_nulls(value: Any) -> Any:
-    """Server-side apply refuses a null field, inside list items too."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+    return Desired(without_nulls(body), definition, tuple(mounts))

@@ -14,6 +14,7 @@ from gitopsd.providers.amd.releases import (
     RESOURCE_DOMAIN,
 )
 from gitopsd.providers.context import Context
+from gitopsd.providers.wording import listed
 
 _RELOAD: tuple[Effect, ...] = ("restart-driver",)
 _UPGRADE: tuple[Effect, ...] = ("cordon", "evict-gpu-pods", "restart-driver")
@@ -68,7 +69,7 @@ def _version(
 def _rollout(config: DeviceConfig, change: str, nodes: Sequence[Node], context: Context) -> Impact:
     reboots = config.is_on("driver", "upgradePolicy", switch="rebootRequired", default=True)
     ready = [node for node in nodes if node.ready and not node.cordoned]
-    later = ", ".join(node.name for node in nodes if not node.ready or node.cordoned)
+    later = listed([node.name for node in nodes if not node.ready or node.cordoned])
     slots = config.upgrade_slots(len(config.select(context.nodes)))
     fate = "loses its GPU pods and reboots" if reboots else "loses its GPU pods"
     return Impact(

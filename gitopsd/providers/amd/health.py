@@ -11,6 +11,7 @@ from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import EXPORTER, NODE_DONE, NODE_FAILED, NODE_WAITING, PLUGIN
 from gitopsd.providers.amd.remedies import remedies
+from gitopsd.providers.wording import listed
 
 _TIME_TO_REACT = timedelta(minutes=1)
 _COUNTERS = ("availableNumber", "desiredNumber")
@@ -27,8 +28,7 @@ def _verdict(config: DeviceConfig, nodes: Sequence[NodeProgress]) -> tuple[Healt
     if dig(body, "metadata", "deletionTimestamp"):
         return "progressing", "being deleted; it goes once the driver is unloaded"
     if stuck := [f"{node.name} ({node.detail})" for node in nodes if node.state == "stuck"]:
-        more = f" and {len(stuck) - 5} more" if len(stuck) > 5 else ""
-        return "failed", f"the driver rollout is stuck on {', '.join(stuck[:5])}{more}"
+        return "failed", f"the driver rollout is stuck on {listed(stuck, 5)}"
     error = _condition(body, "Error")
     if error.get("status") == "True" and not _just_edited(body):
         return "failed", str(error.get("message") or error.get("reason") or "the operator failed")

@@ -101,9 +101,12 @@ def _unknown(old: DeviceConfig, new: DeviceConfig) -> Iterator[Impact]:
 
 
 def _offering(old: DeviceConfig, new: DeviceConfig, context: Context) -> Iterator[Impact]:
-    """Running pods keep their GPUs, so this is told but not held."""
+    """Held although running pods keep their GPUs: in v1.5, leaving out a section is enough."""
     for operand, what in ((PLUGIN, "amd.com/gpu"), (DRA_DRIVER, "GPUs through DRA")):
         if old.runs(operand) and not new.runs(operand):
-            note = f"{new}: without {name_of(old, operand)}, its nodes stop offering {what}"
+            gone = name_of(old, operand)
+            reason = f"{new}: without {gone}, all its nodes at once stop offering {what}"
             nodes = on_nodes(old.select(context.nodes), ("withdraw-gpus",))
-            yield Impact(notes=(note,), nodes=nodes)
+            yield Impact(
+                disruptive=True, reasons=(reason,), nodes=nodes, at_once=len(nodes) or None
+            )

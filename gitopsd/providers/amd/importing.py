@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from gitopsd.model.live import Query
+from gitopsd.model.live import Query, whole
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
     API_VERSION,
     annotations_of,
     canonical,
-    labels_of,
 )
-from gitopsd.model.paths import FieldPath, dig, with_value
+from gitopsd.model.ownership import HELM_RELEASE, tool_of
+from gitopsd.model.paths import FieldPath, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import DEVICE_CONFIG
@@ -19,49 +19,32 @@ from gitopsd.providers.amd.running import labelled_version, running_version
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
 
-_OWNER_MARKS = {
-    "meta.helm.sh/release-name": "Helm",
-    "kustomize.toolkit.fluxcd.io/name": "Flux",
-    "argocd.argoproj.io/tracking-id": "Argo CD",
-    "argocd.argoproj.io/instance": "Argo CD",
-}
 # A default, but nobody guesses that a bare `driver` section switches the driver on.
 _SPELLED_OUT = ("spec", "driver", "enable")
-
-
-def _without_status(body: Json) -> Json | None:
-    metadata = body["metadata"]
-    if metadata.get("deletionTimestamp"):
-        return None
-    kept = {key: metadata.get(key) for key in ("name", "namespace", "labels", "annotations")}
-    kept["managedFields"] = [
-        {"manager": one.get("manager")} for one in metadata.get("managedFields", ())
-    ]
-    return {**{key: body.get(key) for key in ("apiVersion", "kind", "spec")}, "metadata": kept}
-
-
-DEVICE_CONFIGS = Query(DEVICE_CONFIG, _without_status)
 
 
 def import_definitions(context: Context) -> Imported:
     groups: dict[tuple[str, str | None], list[DeviceConfig]] = defaultdict(list)
     configs = [
         DeviceConfig(body, running_version(context) or labelled_version(body))
-        for body in context.select(DEVICE_CONFIGS)
+        for body in context.select(Query(DEVICE_CONFIG, whole))
+        if not body["metadata"].get("deletionTimestamp")
     ]
     configs.sort(key=lambda config: config.id)
     for config in configs:
         groups[config.id.namespace, config.version].append(config)
     steps = (step for config in configs for step in _steps(config, context))
-    return Imported([_definition(group) for group in groups.values()], list(dict.fromkeys(steps)))
+    return Imported(
+        [_definition(group, context) for group in groups.values()], list(dict.fromkeys(steps))
+    )
 
 
-def _definition(configs: Sequence[DeviceConfig]) -> Json:
+def _definition(configs: Sequence[DeviceConfig], context: Context) -> Json:
     first = configs[0]
     metadata: Json = {"name": first.id.name, "namespace": first.id.namespace}
-    if any(_owner(config) for config in configs):
+    if any(tool_of(config.body) for config in configs):
         metadata["annotations"] = {ADOPT_ANNOTATION: "true"}
-    specs = {config.id.name: _shortest_spec(config) for config in configs}
+    specs = {config.id.name: _pinned_spec(config, context) for config in configs}
     shared = _common(list(specs.values()))
     pools = [_pool(name, _beyond(spec, shared)) for name, spec in specs.items()]
     spec = {"operatorVersion": first.version, "config": shared, "pools": pools[1:] and pools}
@@ -73,6 +56,23 @@ def _definition(configs: Sequence[DeviceConfig]) -> Json:
     }
 
 
+def _unpinned_versions(config: DeviceConfig, context: Context) -> list[str] | None:
+    """What its nodes run where it names no version, with "" for a node that does not tell."""
+    if config.driver_version or not config.loads_driver:
+        return None
+    nodes = config.select(context.nodes)
+    return sorted({node.labels.get(config.version_label, "") for node in nodes})
+
+
+def _pinned_spec(config: DeviceConfig, context: Context) -> Json:
+    """Only a version that every node has: another would start a rollout."""
+    spec = _shortest_spec(config)
+    match _unpinned_versions(config, context):
+        case [version] if version:
+            spec = with_value(spec, ("driver", "version"), version)
+    return spec
+
+
 def _shortest_spec(config: DeviceConfig) -> Json:
     """Without each field that the CRD would fill in again as it is."""
     # The schema's models are slow to import, and only this command needs them here.
@@ -81,7 +81,8 @@ def _shortest_spec(config: DeviceConfig) -> Json:
     def stored(body: Json) -> str:
         return canonical(with_defaults(body, config.version)["spec"])
 
-    body = {**config.body, "spec": config.fields()}
+    header = {key: config.body[key] for key in ("apiVersion", "kind")}
+    body = {**header, "metadata": {"name": config.id.name}, "spec": config.fields()}
     wanted = stored(body)
     for path in _fields(body["spec"], ("spec",)):
         shorter = with_value(body, path, None)
@@ -126,19 +127,10 @@ def _pool(name: str, config: Json) -> Json:
     return {**pool, "config": config} if config else pool
 
 
-def _owner(config: DeviceConfig) -> str | None:
-    marks = {**labels_of(config.body), **annotations_of(config.body)}
-    if marks.get("app.kubernetes.io/managed-by") == "Helm":
-        return "Helm"
-    if {"manager": "argocd-controller"} in config.body["metadata"]["managedFields"]:
-        return "Argo CD"
-    return next((owner for mark, owner in _OWNER_MARKS.items() if mark in marks), None)
-
-
 def _steps(config: DeviceConfig, context: Context) -> Iterator[str]:
-    owner = _owner(config)
+    owner = tool_of(config.body)
     if owner == "Helm":
-        release = dig(config.body, "metadata", "annotations", "meta.helm.sh/release-name")
+        release = annotations_of(config.body).get(HELM_RELEASE)
         yield (
             f"Helm made DeviceConfig {config}. After the first sync, set "
             "crds.defaultCR.install=false and crds.defaultCR.upgrade=false in the values of "
@@ -155,7 +147,13 @@ def _steps(config: DeviceConfig, context: Context) -> Iterator[str]:
         )
     if config.version is None:
         yield "No running AMD GPU operator was found: set operatorVersion in the AmdGPU."
-    if config.loads_driver and not config.driver_version:
-        loaded = {node.labels.get(config.version_label, "") for node in context.nodes} - {""}
-        have = f" Its nodes have {', '.join(sorted(loaded))}." if loaded else ""
-        yield f"DeviceConfig {config} has no driver.version: pin it in a commit of its own.{have}"
+    match _unpinned_versions(config, context):
+        case [version] if version:
+            yield (
+                f"DeviceConfig {config} has no driver.version. It is pinned here to {version}, "
+                "which all its nodes have: the first plan shows that field, and touches no node."
+            )
+        case [*versions]:
+            known = ", ".join(filter(None, versions))
+            have = f" Its nodes have {known}." if known else ""
+            yield f"DeviceConfig {config} has no driver.version: pin it in a later commit.{have}"

@@ -13,10 +13,11 @@ from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
-from gitopsd.providers.base import Imported, Provider, State
+from gitopsd.providers.base import Imported, OperandDrift, Provider, State
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import chart, checks, expansion, impact, live
 from gitopsd.providers.cozystack.definition import CozystackPlatformSpec
+from gitopsd.providers.cozystack.live import OWN_POLICIES
 from gitopsd.providers.cozystack.packages import GPU_OPERATOR, PACKAGE, PLATFORM, package_id
 from gitopsd.providers.cozystack.policy import cluster_policy, desired_policy
 from gitopsd.providers.cozystack.scene import Scene
@@ -77,6 +78,13 @@ class CozystackProvider(Provider):
         path = ("metadata", "namespace")
         moved = [replace(o, body=with_value(o.body, path, chart.NAMESPACE)) for o in made.objects]
         return Expansion(moved, made.findings)
+
+    def operand_drift(self, live: State, context: Context) -> Iterable[OperandDrift]:
+        if package_id(GPU_OPERATOR) not in live:
+            return ()
+        policies = {ObjectId.of(body): body for body in context.select(OWN_POLICIES)}
+        unseen = {id: body for id, body in policies.items() if id not in live}
+        return NvidiaProvider().operand_drift(unseen, context)
 
     def definitions_for(self, context: Context) -> Imported:
         from gitopsd.providers.cozystack.importing import definitions_for

@@ -2,7 +2,7 @@
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
-from gitopsd.model.objects import ADOPT_ANNOTATION, PRUNE_ANNOTATION, VERSION_LABEL
+from gitopsd.model.objects import VERSION_LABEL
 from gitopsd.model.paths import FieldPath, dig, merge_patch, with_value
 from gitopsd.model.record import Json
 from gitopsd.model.validation import validate
@@ -38,10 +38,7 @@ def expand(definition: Document) -> Expansion:
         return Expansion(findings=[*findings, *stops])
     by_helm = spec.delivery == "platform"
     platform = package(
-        PLATFORM,
-        _platform_spec(definition, values, by_helm),
-        labels={VERSION_LABEL: spec.release},
-        annotations=_handed_on(definition),
+        PLATFORM, _platform_spec(definition, values, by_helm), labels={VERSION_LABEL: spec.release}
     )
     mounts = [Mount(PLATFORM_VALUES, VALUES), Mount(RELEASE, ("spec", "release"))]
     if by_helm:
@@ -95,9 +92,8 @@ def _child(definition: Document, values: Values, name: str, by_helm: bool) -> De
         override = merge_patch({}, override)
     beaten = [mount for mount in mounts if dig({"spec": override}, *mount.target) is not None]
     winning = [mount for mount in mounts if mount not in beaten]
-    annotations = _KEEP if by_helm else _KEEP | _handed_on(definition)
     return Desired(
-        package(name, merge_patch(spec, override) if override else spec, annotations=annotations),
+        package(name, merge_patch(spec, override) if override else spec, annotations=_KEEP),
         definition,
         (*winning, Mount(("spec",), (*OVERRIDES, name)), *beaten),
         writer=HELM if by_helm else None,
@@ -111,9 +107,3 @@ def _emit(values: Values, name: str, root: FieldPath) -> tuple[Json, list[Mount]
     if request in requests:
         mounts.append(Mount(NAME, (*ENABLED, requests.index(request))))
     return spec, [Mount(target, (*root, *source)) for target, source in mounts]
-
-
-def _handed_on(definition: Document) -> dict[str, str]:
-    annotations = map_at(definition.body, "metadata", "annotations")
-    keys = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
-    return {key: annotations[key] for key in keys if annotations.get(key) is not None}

@@ -11,7 +11,6 @@ from gitopsd.providers.cozystack.packages import (
     GPU_OPERATOR,
     list_at,
     map_at,
-    some,
     values_path,
     variant_of,
 )
@@ -19,6 +18,7 @@ from gitopsd.providers.cozystack.policy import cluster_policy
 from gitopsd.providers.nvidia.impact import policy_impact
 from gitopsd.providers.nvidia.names import DOMAIN
 from gitopsd.providers.nvidia.site import site_of
+from gitopsd.providers.wording import listed
 
 _VMS_SHOWN = 20
 
@@ -58,7 +58,7 @@ def _variant_switch(old: str, new: str, context: Context) -> Impact:
 def wiring_impact(before: Json, after: Json | None, context: Context) -> Impact:
     lost = sorted({name for name, _ in _permitted(before) - _permitted(after)})
     if lost:
-        what = f"KubeVirt stops permitting {some(lost, 3)}"
+        what = f"KubeVirt stops permitting {listed(lost, 3)}"
     elif _has_gate(before) and not _has_gate(after):
         what = "KubeVirt's HostDevices feature gate is turned off"
     else:
@@ -95,4 +95,4 @@ def _vm_notes(devices: list[str] | None, context: Context) -> tuple[str, ...]:
     except Unreadable as error:
         return (f"Which VMs hold a GPU is unknown: {error}",)
     hit = sorted(machine.name for machine in machines if any(map(is_hit, machine.devices)))
-    return (f"Running VMs that hold these GPUs: {some(hit, _VMS_SHOWN)}",) if hit else ()
+    return (f"Running VMs that hold these GPUs: {listed(hit, _VMS_SHOWN)}",) if hit else ()

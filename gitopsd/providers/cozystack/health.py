@@ -12,9 +12,10 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import chart, live
 from gitopsd.providers.cozystack.dependencies import chosen_variant, installed_components
 from gitopsd.providers.cozystack.live import HelmRelease
-from gitopsd.providers.cozystack.packages import GPU_OPERATOR, PLATFORM, list_at, map_at, some
+from gitopsd.providers.cozystack.packages import GPU_OPERATOR, PLATFORM, list_at, map_at
 from gitopsd.providers.cozystack.policy import cluster_policy
 from gitopsd.providers.nvidia import NvidiaProvider
+from gitopsd.providers.wording import listed
 
 _RETRIED = ("HelmReleaseFailed", "InternalError")
 _PATIENCE = timedelta(minutes=5)
@@ -67,9 +68,9 @@ def _dependencies_health(package: Json, message: str, context: Context) -> Healt
     values, present = live.running_values(context), live.packages(context)
     coming = values.emitted if values else {}
     if absent := [name for name in waited_for if name not in present and name not in coming]:
-        return Health(state="failed", message=f"it needs {some(absent)}, which nothing provides")
+        return Health(state="failed", message=f"it needs {listed(absent)}, which nothing provides")
     return Health(
-        state="progressing", message=f"it waits for {some(waited_for)}" if waited_for else message
+        state="progressing", message=f"it waits for {listed(waited_for)}" if waited_for else message
     )
 
 

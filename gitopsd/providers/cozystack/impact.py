@@ -25,9 +25,9 @@ from gitopsd.providers.cozystack.packages import (
     map_at,
     package,
     package_id,
-    some,
 )
 from gitopsd.providers.cozystack.releases import unknown_release
+from gitopsd.providers.wording import listed
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,9 @@ class Shift:
             yield Impact(disruptive=True, reasons=(reason,))
         yield self._uninstall(name, before, after)
         if after is None and (waiting := self._dependants(name)):
-            note = f"Without {name}, these stay installed but get no more changes: {some(waiting)}"
+            note = (
+                f"Without {name}, these stay installed but get no more changes: {listed(waiting)}"
+            )
             yield Impact(notes=(note,))
 
     def _dependants(self, name: str) -> list[str]:

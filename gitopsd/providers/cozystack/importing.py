@@ -10,13 +10,13 @@ from itertools import product
 from typing import Any
 
 from gitopsd.model.documents import Document, Nowhere
+from gitopsd.model.live import Query, whole
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
     API_VERSION,
-    annotations_of,
     canonical,
-    labels_of,
 )
+from gitopsd.model.ownership import tool_of
 from gitopsd.model.paths import FieldPath, dig, merge_patch, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported
@@ -24,14 +24,16 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import live
 from gitopsd.providers.cozystack.expansion import expand
 from gitopsd.providers.cozystack.packages import (
+    PACKAGE,
     PLATFORM,
     PLATFORM_VALUES,
     additions,
+    map_at,
     package,
-    some,
 )
 from gitopsd.providers.cozystack.releases import BUNDLES, RELEASES, closest_release
 from gitopsd.providers.cozystack.values import SYSTEM_VARIANT, Values
+from gitopsd.providers.wording import listed
 
 _ADOPT = {ADOPT_ANNOTATION: "true"}
 
@@ -49,7 +51,10 @@ class Fit:
 
 
 def definitions_for(context: Context) -> Imported:
-    running = dict(live.packages(context))
+    running = {
+        body["metadata"]["name"]: body | {"spec": map_at(body, "spec")}
+        for body in context.select(Query(PACKAGE, whole))
+    }
     platform = running.pop(PLATFORM, None)
     if platform is None:
         return _by_hand(running)
@@ -171,7 +176,8 @@ def _steps(fit: Fit, guessed: bool) -> Iterator[str]:
     if fit.differing:
         yield (
             f"These differ from what the platform values give, and will show as drift: "
-            f"{some(fit.differing)}. Look for a hand edit, or the ConfigMap cozy-system/cozystack."
+            f"{listed(fit.differing)}. Look for a hand edit, or the ConfigMap "
+            "cozy-system/cozystack."
         )
 
 
@@ -185,20 +191,12 @@ def _by_hand(packages: Mapping[str, Json]) -> Imported:
 
 
 def _owner(body: Json) -> str | None:
-    labels = labels_of(body)
-    if live.made_by_platform(body):
-        return "the platform release"
-    if labels.get("app.kubernetes.io/managed-by") == "Helm":
-        return "Helm"
-    if "kustomize.toolkit.fluxcd.io/name" in labels:
-        return "Flux"
-    tracked = live.ARGO_TRACKING in annotations_of(body) or "argocd.argoproj.io/instance" in labels
-    return "Argo CD" if tracked else None
+    return "the platform release" if live.made_by_platform(body) else tool_of(body)
 
 
 def _handover(bodies: list[Json]) -> Iterator[str]:
     for owner in dict.fromkeys(filter(None, map(_owner, bodies))):
-        names = some([body["metadata"]["name"] for body in bodies if _owner(body) == owner])
+        names = listed([body["metadata"]["name"] for body in bodies if _owner(body) == owner])
         if owner == "the platform release":
             advice = "It no longer emits them, so nothing else has to be done."
         else:

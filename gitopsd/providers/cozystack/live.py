@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from gitopsd.model import ownership
 from gitopsd.model.health import HealthState
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import (
@@ -32,9 +33,6 @@ from gitopsd.providers.nvidia.names import CLUSTER_POLICY
 
 HELM_RELEASE = Kind("helm.toolkit.fluxcd.io", "HelmRelease")
 PACKAGE_LABEL = "cozystack.io/package"
-RELEASE_NAME = "meta.helm.sh/release-name"
-RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
-ARGO_TRACKING = "argocd.argoproj.io/tracking-id"
 _WAITING = ("Progressing", "ProgressingWithRetry", "DependencyNotReady", "SourceNotReady")
 
 
@@ -64,7 +62,7 @@ def condition(body: Json, type: str) -> Json:
 
 def made_by_platform(body: Json) -> bool:
     """Helm's marks outlast its hold: it may have stopped emitting the Package."""
-    return annotations_of(body).get(RELEASE_NAME) == "cozystack-platform"
+    return annotations_of(body).get(ownership.HELM_RELEASE) == "cozystack-platform"
 
 
 def is_synced(body: Json) -> bool:
@@ -72,14 +70,14 @@ def is_synced(body: Json) -> bool:
 
 
 def is_cozystacks_policy(body: Json) -> bool:
-    namespace = annotations_of(body).get(RELEASE_NAMESPACE)
+    namespace = annotations_of(body).get(ownership.HELM_NAMESPACE)
     if namespace:
         return namespace == chart.NAMESPACE
     return chart.CHART_LABEL.items() <= labels_of(body).items() and not is_synced(body)
 
 
 def _package(body: Json) -> Json:
-    owners = {k: v for k, v in annotations_of(body).items() if k in (RELEASE_NAME, ARGO_TRACKING)}
+    owners = {k: v for k, v in annotations_of(body).items() if k == ownership.HELM_RELEASE}
     name = body["metadata"]["name"]
     return package(name, map_at(body, "spec"), labels=labels_of(body), annotations=owners)
 

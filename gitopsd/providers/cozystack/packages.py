@@ -1,6 +1,6 @@
 """The Package resource. Its readers take any body, judged by a schema or not."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from gitopsd.model.objects import VERSION_LABEL, Kind, ObjectId
@@ -83,9 +83,3 @@ def keys_by_parent(paths: Iterable[FieldPath]) -> dict[FieldPath, set[str]]:
         for depth, key in enumerate(path):
             keys.setdefault(path[:depth], set()).add(str(key))
     return keys
-
-
-def some(names: Sequence[str], limit: int = 5) -> str:
-    """For a message, which a list of seventy would drown."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more

@@ -17,8 +17,6 @@ from gitopsd.providers.kubernetes.shapes import METADATA, SHAPES
 from gitopsd.providers.kubernetes.spelling import HELM_VALUES, keep_spelling, respelled_numbers
 from gitopsd.providers.kubernetes.structural import Judge
 
-__all__ = ["keep_spelling", "normalize", "respelled_numbers"]
-
 _CLUSTER_ROLE = Kind("rbac.authorization.k8s.io", "ClusterRole")
 _SECRET_MOUNTS = (Mount(("data",), ("stringData",)), Mount((), ()))
 
@@ -28,7 +26,7 @@ def normalize(document: Document) -> Expansion:
     kind = document.id.type
     body = without_server_fields(kind, keep_spelling(document).body)
     if not is_built_in(kind):
-        body = _without_nulls(body)
+        body = without_nulls(body)
     elif kind == _CLUSTER_ROLE and body.get("aggregationRule") and not body.get("rules", True):
         # A controller fills the rules, and would be fought over them.
         body = {key: value for key, value in body.items() if key != "rules"}
@@ -52,17 +50,17 @@ def _findings(kind: Kind, document: Document) -> list[Finding]:
     return found.findings + [f for f in respelled_numbers(document) if f.path not in refused]
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     """Apply refuses them in a custom resource. In Helm values they stay, to remove a default."""
     if isinstance(value, list):
-        items = [_without_nulls(item) for item in value]
+        items = [without_nulls(item) for item in value]
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
     if not isinstance(value, dict):
         return value
     fields = value
     for key, child in value.items():
         if child is None or (isinstance(child, dict | list) and key not in HELM_VALUES):
-            kept = _without_nulls(child)
+            kept = without_nulls(child)
             if kept is not child or child is None:
                 fields = dict(value) if fields is value else fields
                 fields[key] = kept

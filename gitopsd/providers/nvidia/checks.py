@@ -10,7 +10,7 @@ from gitopsd.model.paths import dig
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.daemonset import Operand
 from gitopsd.providers.nvidia.ineffective import ineffective_in_policy, ineffective_in_pool
-from gitopsd.providers.nvidia.names import DEFINITION, NVIDIA_DRIVER, listed
+from gitopsd.providers.nvidia.names import DEFINITION, NVIDIA_DRIVER
 from gitopsd.providers.nvidia.pool_checks import check_pools
 from gitopsd.providers.nvidia.prediction import (
     DELEGATING_POLICY,
@@ -24,6 +24,7 @@ from gitopsd.providers.nvidia.releases import NEWEST, RELEASES
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import Site, live_policies, operator_version, site_of
 from gitopsd.providers.nvidia.survey import Survey, faults_of, finding, survey
+from gitopsd.providers.wording import listed
 
 
 def check(objects: DesiredSet, context: Context) -> Iterator[Finding]:

@@ -1,23 +1,17 @@
 """An NvidiaGPU as a ClusterPolicy, a time-slicing ConfigMap and NVIDIADrivers."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import yaml
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding, errors
-from gitopsd.model.objects import (
-    ADOPT_ANNOTATION,
-    PRUNE_ANNOTATION,
-    VERSION_LABEL,
-    annotations_of,
-    digest,
-)
+from gitopsd.model.objects import VERSION_LABEL, digest
 from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.model.validation import validate
+from gitopsd.providers.kubernetes.manifests import without_nulls
 from gitopsd.providers.nvidia.definition import NvidiaGPUSpec, TimeSlicing
 from gitopsd.providers.nvidia.inheritance import INHERITED, RENAMED, pool_spec
 from gitopsd.providers.nvidia.names import USUAL_NAMESPACE
@@ -56,8 +50,8 @@ def expand(definition: Document) -> Expansion:
     body = {
         "apiVersion": "nvidia.com/v1",
         "kind": "ClusterPolicy",
-        "metadata": _metadata(definition, definition.id.name, labels={VERSION_LABEL: version}),
-        "spec": _without_nulls(spec),
+        "metadata": {"name": definition.id.name, "labels": {VERSION_LABEL: version}},
+        "spec": without_nulls(spec),
     }
     return Expansion([Desired(body, definition, mounts), *others], findings)
 
@@ -80,7 +74,7 @@ def slicing_name(definition_name: str, data: dict[str, str]) -> str:
 def _slicing_config(definition: Document, slicing: TimeSlicing) -> Desired:
     data = slicing_data(slicing)
     name = slicing_name(definition.id.name, data)
-    metadata = _metadata(definition, name, namespace=definition.id.namespace or USUAL_NAMESPACE)
+    metadata = {"name": name, "namespace": definition.id.namespace or USUAL_NAMESPACE}
     body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
     namespace = Mount(("metadata", "namespace"), ("metadata", "namespace"))
     return Desired(body, definition, (Mount(("data", SLICING_KEY), _SLICING), namespace))
@@ -95,8 +89,8 @@ def _pool(definition: Document, index: int, policy: Json, version: str) -> Desir
     body = {
         "apiVersion": "nvidia.com/v1alpha1",
         "kind": "NVIDIADriver",
-        "metadata": _metadata(definition, pool["name"], labels={VERSION_LABEL: version}),
-        "spec": _without_nulls(spec),
+        "metadata": {"name": pool["name"], "labels": {VERSION_LABEL: version}},
+        "spec": without_nulls(spec),
     }
     mounts = (
         Mount(("spec", "nodeSelector"), (*here, "nodeSelector")),
@@ -107,21 +101,6 @@ def _pool(definition: Document, index: int, policy: Json, version: str) -> Desir
         _VERSION,
     )
     return Desired(body, definition, mounts)
-
-
-def _metadata(definition: Document, name: str, **more: object) -> Json:
-    marks = annotations_of(definition.body)
-    passed = {key: marks[key] for key in (ADOPT_ANNOTATION, PRUNE_ANNOTATION) if key in marks}
-    return {"name": name, **more, **({"annotations": passed} if passed else {})}
-
-
-def _without_nulls(value: Any) -> Any:
-    """A merge patch leaves those inside lists."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item) for item in value if item is not None]
-    return value
 
 
 def _contradictions(definition: Document, wanted: NvidiaGPUSpec, version: str) -> Iterator[Finding]:

@@ -9,16 +9,18 @@ import yaml
 from pydantic import ValidationError
 
 from gitopsd.model.documents import Document, Nowhere
-from gitopsd.model.live import Query, Unreadable
+from gitopsd.model.live import Query, Unreadable, whole
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
     API_VERSION,
     CONFIG_MAP,
     VERSION_LABEL,
+    Kind,
     annotations_of,
     canonical,
     labels_of,
 )
+from gitopsd.model.ownership import FLUX_RELEASE_NAMESPACE, HELM_NAMESPACE, HELM_RELEASE, tool_of
 from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported
@@ -26,9 +28,13 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.definition import TimeSlicing
 from gitopsd.providers.nvidia.expansion import SLICING_KEY, expand, slicing_data, slicing_name
 from gitopsd.providers.nvidia.inheritance import inherited_spec
-from gitopsd.providers.nvidia.names import DEFINITION, USUAL_NAMESPACE, listed
+from gitopsd.providers.nvidia.names import (
+    CLUSTER_POLICY,
+    DEFINITION,
+    NVIDIA_DRIVER,
+    USUAL_NAMESPACE,
+)
 from gitopsd.providers.nvidia.prediction import uses_pools
-from gitopsd.providers.nvidia.queries import POOLS
 from gitopsd.providers.nvidia.references import references
 from gitopsd.providers.nvidia.releases import NEWEST, default_spec, find_release
 from gitopsd.providers.nvidia.section import Section
@@ -39,29 +45,22 @@ from gitopsd.providers.nvidia.site import (
     running_version,
 )
 from gitopsd.providers.schema import with_defaults
+from gitopsd.providers.wording import listed
 
-_HELM_RELEASE = "meta.helm.sh/release-name"
-_HELM_NAMESPACE = "meta.helm.sh/release-namespace"
-_FLUX_RELEASE_NAMESPACE = "helm.toolkit.fluxcd.io/namespace"
 _COZYSTACK_NAMESPACE = "cozy-gpu-operator"
-_OTHER_OWNERS = {
-    "kustomize.toolkit.fluxcd.io/name": "Flux",
-    "argocd.argoproj.io/tracking-id": "Argo CD",
-    "argocd.argoproj.io/instance": "Argo CD",
-}
 
 
 def definitions_for(context: Context) -> Imported:
     policies = live_policies(context)
     if not policies or _made_by_cozystack(policies[0].body):
         return Imported()
-    live = policies[0].body
+    live = _whole(CLUSTER_POLICY, context)[policies[0].name]
     version = running_version(context) or labelled_version(live) or NEWEST.version
-    namespace = operator_namespace(context) or annotations_of(live).get(_HELM_NAMESPACE)
+    namespace = operator_namespace(context) or annotations_of(live).get(HELM_NAMESPACE)
     metadata: Json = {"name": policies[0].name, "namespace": namespace or USUAL_NAMESPACE}
-    pools = sorted(context.select(POOLS), key=lambda pool: pool.name)
-    drivers = [pool.body for pool in pools] if uses_pools(Section.spec_of(live)) else []
-    if any(_owners(body) for body in (live, *drivers)):
+    pools = _whole(NVIDIA_DRIVER, context)
+    drivers = [pools[name] for name in sorted(pools)] if uses_pools(Section.spec_of(live)) else []
+    if any(map(tool_of, (live, *drivers))):
         metadata["annotations"] = {ADOPT_ANNOTATION: "true"}
     spec = {"operatorVersion": version, "policy": _policy_patch(live, version)}
     definition = {"apiVersion": API_VERSION, "kind": DEFINITION, "metadata": metadata, "spec": spec}
@@ -74,19 +73,16 @@ def definitions_for(context: Context) -> Imported:
     return Imported(documents, steps)
 
 
+def _whole(kind: Kind, context: Context) -> dict[str, Json]:
+    return {body["metadata"]["name"]: body for body in context.select(Query(kind, whole))}
+
+
 def _made_by_cozystack(policy: Json) -> bool:
     namespaces = (
-        annotations_of(policy).get(_HELM_NAMESPACE),
-        labels_of(policy).get(_FLUX_RELEASE_NAMESPACE),
+        annotations_of(policy).get(HELM_NAMESPACE),
+        labels_of(policy).get(FLUX_RELEASE_NAMESPACE),
     )
     return _COZYSTACK_NAMESPACE in namespaces
-
-
-def _owners(body: Json) -> set[str]:
-    marks = {**labels_of(body), **annotations_of(body)}
-    owners = {owner for mark, owner in _OTHER_OWNERS.items() if mark in marks}
-    by_helm = _HELM_RELEASE in marks or marks.get("app.kubernetes.io/managed-by") == "Helm"
-    return owners | {"Helm"} if by_helm or _FLUX_RELEASE_NAMESPACE in marks else owners
 
 
 def _defaulted(like: Json, spec: Json, version: str) -> Json:
@@ -178,13 +174,13 @@ def _with_pools(definition: Json, live: Json, drivers: Sequence[Json], version: 
 def _manifest(driver: Json, version: str) -> Json:
     """For an NVIDIADriver that no pool can express."""
     metadata: Json = {"name": driver["metadata"]["name"], "labels": {VERSION_LABEL: version}}
-    if _owners(driver):
+    if tool_of(driver):
         metadata["annotations"] = {ADOPT_ANNOTATION: "true"}
     return {**{key: driver[key] for key in ("apiVersion", "kind", "spec")}, "metadata": metadata}
 
 
 def _handover(live: Json, drivers: Sequence[Json], version: str) -> Iterator[str]:
-    owners = {owner for body in (live, *drivers) for owner in _owners(body)}
+    owners = set(filter(None, map(tool_of, (live, *drivers))))
     for owner in sorted(owners - {"Helm"}):
         yield (
             f"Before the first sync, switch off pruning of the NVIDIA resources in {owner}, then "
@@ -197,7 +193,7 @@ def _handover(live: Json, drivers: Sequence[Json], version: str) -> Iterator[str
         "without which Helm would delete it, and every driver with it."
     )
     values = ["clusterPolicy.deployCR=false"]
-    if any("Helm" in _owners(driver) for driver in drivers):
+    if "Helm" in map(tool_of, drivers):
         values.append("driver.nvidiaDriverCRD.deployDefaultCR=false")
     if not (find_release(version) or NEWEST).chart_can_omit_policy:
         yield (
@@ -205,12 +201,12 @@ def _handover(live: Json, drivers: Sequence[Json], version: str) -> Iterator[str
             "which would fail halfway or change the driver, except one to "
             f"{NEWEST.version} with {' and '.join(values)}."
         )
-    elif _FLUX_RELEASE_NAMESPACE in labels_of(live):
+    elif FLUX_RELEASE_NAMESPACE in labels_of(live):
         yield f"Then set {' and '.join(values)} in the values of the Flux HelmRelease."
     else:
         marks = annotations_of(live)
-        words = ["helm", "upgrade", marks.get(_HELM_RELEASE, "gpu-operator"), "nvidia/gpu-operator"]
-        words += ["-n", marks.get(_HELM_NAMESPACE, USUAL_NAMESPACE), "--version", version]
+        words = ["helm", "upgrade", marks.get(HELM_RELEASE, "gpu-operator"), "nvidia/gpu-operator"]
+        words += ["-n", marks.get(HELM_NAMESPACE, USUAL_NAMESPACE), "--version", version]
         words += ["--reuse-values", "--set", ",".join(values)]
         yield f"Then take it out of the Helm release: {shlex.join(words)}"
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding, Severity
 from gitopsd.model.record import Json
-from gitopsd.providers.nvidia.names import listed
 from gitopsd.providers.nvidia.prediction import (
     is_default_pool,
     pool_of,
@@ -16,6 +15,7 @@ from gitopsd.providers.nvidia.prediction import (
 )
 from gitopsd.providers.nvidia.site import selector_of
 from gitopsd.providers.nvidia.survey import Survey
+from gitopsd.providers.wording import listed
 
 _SELECTOR = ("spec", "nodeSelector")
 _SWITCH = ("spec", "driver", "useNvidiaDriverCRD")

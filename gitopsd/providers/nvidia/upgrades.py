@@ -10,9 +10,10 @@ from gitopsd.model.impact import Effect, Impact, NodeImpact
 from gitopsd.providers.context import PODS, Context
 from gitopsd.providers.nvidia.components import DRIVER
 from gitopsd.providers.nvidia.daemonset import Operand
-from gitopsd.providers.nvidia.names import DOMAIN, SKIP_UPGRADE, listed
+from gitopsd.providers.nvidia.names import DOMAIN, SKIP_UPGRADE
 from gitopsd.providers.nvidia.prediction import Prediction, workload_of
 from gitopsd.providers.nvidia.section import Section
+from gitopsd.providers.wording import listed
 
 
 class UpgradePolicy(NamedTuple):

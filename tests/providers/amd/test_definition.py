@@ -80,24 +80,6 @@ def test_an_empty_value_is_absent_even_inside_a_list(folder):
     assert body["spec"] == {"testRunner": {"tolerations": [{"key": "a"}]}}
 
 
-def test_adopt_and_prune_annotations_reach_every_pool(folder):
-    marks = '{gitopsd.io/adopt: "true", gitopsd.io/prune: "false", note: x}'
-
-    bodies = render(folder(POOLS, f"{{name: mi300, annotations: {marks}}}")).objects
-
-    passed_on = {"gitopsd.io/adopt": "true", "gitopsd.io/prune": "false"}
-    assert [body["metadata"]["annotations"] for body in bodies] == [passed_on] * 2
-
-
-@pytest.mark.parametrize(
-    "metadata", ["{name: MI300}", "{name: a, annotations: {gitopsd.io/prune: false}}"]
-)
-def test_metadata_that_the_cluster_would_refuse_is_an_error(folder, metadata):
-    [found] = validate(folder(POOLS, metadata))
-
-    assert (found.severity, found.line) == ("error", 3)
-
-
 def test_an_unquoted_version_is_shown_as_typed_at_its_line(folder):
     [found] = validate(folder(POOLS.replace('"6.4.2"', "31.30")))
 

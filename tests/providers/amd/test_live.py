@@ -209,11 +209,18 @@ def test_import_gives_the_shortest_definition_that_changes_no_spec(kube, namespa
     assert [kube.create(desired.body)["spec"] for desired in expanded] == stored
 
 
-def test_import_leaves_an_unset_driver_version_alone_and_says_which_to_pin(kube, namespace, live):
-    kube.apply(node("n1", labels={f"kmm.node.kubernetes.io/version-module.{namespace}.a": "6.3.3"}))
+@pytest.mark.parametrize(
+    ("other", "pinned", "step"),
+    [("6.3.3", {"version": "6.3.3"}, "pinned here to 6.3.3"), ("6.1.3", {}, "have 6.1.3, 6.3.3")],
+)
+def test_import_pins_an_unset_driver_version_where_all_nodes_agree(
+    kube, namespace, live, other, pinned, step
+):
+    label = f"kmm.node.kubernetes.io/version-module.{namespace}.a"
+    kube.apply_all([node("n1", labels={label: "6.3.3"}), node("n2", labels={label: other})])
     kube.create(config(namespace=namespace, driver={"version": None}))
 
     imported = AMD.definitions_for(live())
 
-    assert imported.documents[0]["spec"]["config"]["driver"] == ON
-    assert "Its nodes have 6.3.3" in imported.steps[0]
+    assert imported.documents[0]["spec"]["config"]["driver"] == ON | pinned
+    assert step in imported.steps[0]

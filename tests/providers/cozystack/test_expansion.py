@@ -257,17 +257,6 @@ def test_an_override_is_a_merge_patch():
     assert values_of(platform(overrides=overrides), "kubevirt") == {"extra": 1}
 
 
-@pytest.mark.parametrize(("delivery", "marked"), [("packages", 78), ("platform", 1)])
-def test_adopt_and_prune_reach_the_objects_that_the_definition_owns(delivery, marked):
-    marks = {"gitopsd.io/adopt": "true", "gitopsd.io/prune": "false"}
-
-    objects = expand(platform(delivery=delivery, annotations=marks | {"team": "a"})).objects
-
-    found = [each.body["metadata"]["annotations"] for each in objects]
-    assert sum(marks.items() <= each.items() for each in found) == marked
-    assert not any("team" in each for each in found)
-
-
 @pytest.mark.parametrize(
     ("name", "field", "source"),
     [

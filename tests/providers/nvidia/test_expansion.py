@@ -102,14 +102,6 @@ def test_a_field_is_located_at_the_line_that_set_it(tmp_path):
     assert b.locate(("spec", "version")).line == 16
 
 
-def test_adopt_and_prune_annotations_reach_every_object():
-    body = definition(timeSlicing={"replicas": 2}, driverPools=[pool("a")])
-    marks = {"gitopsd.io/adopt": "true", "gitopsd.io/prune": "false"}
-    body["metadata"]["annotations"] = {**marks, "note": "ours"}
-
-    assert [o.body["metadata"]["annotations"] for o in expand(body).objects] == [marks] * 3
-
-
 @pytest.mark.parametrize(
     ("body", "code"),
     [

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from gitopsd.model.documents import Nowhere
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import ADOPT_ANNOTATION
-from gitopsd.model.paths import dig, format_path
+from gitopsd.model.ownership import adopts
+from gitopsd.model.paths import format_path
 from gitopsd.providers.cozystack import live
 from gitopsd.providers.cozystack.catalog import GENERIC
 from gitopsd.providers.cozystack.packages import NAME, OUROBOROS, PLATFORM
@@ -22,8 +23,7 @@ def delivery(scene: Scene) -> Iterator[Finding]:
         return
     running = live.packages(scene.context).get(PLATFORM)
     definition = platform.package.document
-    adopts = dig(definition.body, "metadata", "annotations", ADOPT_ANNOTATION) == "true"
-    if running is None or adopts or live.is_synced(running):
+    if running is None or adopts(definition.body) or live.is_synced(running):
         return
     bundles = Values.of(running, scene.release).bundles
     if bundles and platform.delivery == "packages":

@@ -15,13 +15,13 @@ from gitopsd.providers.cozystack.packages import (
     VARIANT,
     keys_by_parent,
     map_at,
-    some,
     variant_of,
 )
 from gitopsd.providers.cozystack.policy import CHART_VALUES, cluster_policy, desired_policy
 from gitopsd.providers.cozystack.scene import Scene
 from gitopsd.providers.nvidia.checks import check_policy
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, WORKLOAD_LABEL
+from gitopsd.providers.wording import listed
 
 _ONE_POLICY = "The operator obeys only one ClusterPolicy."
 
@@ -91,7 +91,7 @@ def unreached_values(scene: Scene) -> Iterator[Finding]:
     for section, known in _sections().items():
         given = dig(package.body, *CHART_VALUES, *section)
         if given and not isinstance(given, dict):
-            hint = f"Make it a map, with keys such as {some(sorted(known), 3)}."
+            hint = f"Make it a map, with keys such as {listed(sorted(known), 3)}."
             yield _unreached(package, (*CHART_VALUES, *section), hint, True)
         for key in sorted(map_at(given).keys() - known):
             hint = _meant((*section, key), known)
@@ -173,7 +173,7 @@ def node_labels(scene: Scene) -> Iterator[Finding]:
         yield package.finding(
             "cozystack/workload-label",
             VARIANT,
-            f"the label {WORKLOAD_LABEL} on {some(nodes)} {effect} variant "
+            f"the label {WORKLOAD_LABEL} on {listed(nodes)} {effect} variant "
             f"{variant_of(package.body)}",
             f"If it is a leftover: kubectl label node NODE {WORKLOAD_LABEL}-",
             "warning",

@@ -1,0 +1,64 @@
+"""What holds for a definition of any kind, around its provider's expansion."""
+
+from dataclasses import replace
+
+from gitopsd.model.desired import Desired, Expansion, Mount
+from gitopsd.model.documents import Document
+from gitopsd.model.findings import Finding, suggest
+from gitopsd.model.objects import ADOPT_ANNOTATION, API_VERSION, PRUNE_ANNOTATION, annotations_of
+from gitopsd.model.paths import with_value
+from gitopsd.providers.kubernetes.manifests import normalize
+from gitopsd.providers.kubernetes.spelling import keep_spelling, respelled_numbers
+from gitopsd.providers.registry import BY_DEFINITION
+
+_HEADER = ("apiVersion", "kind", "metadata")
+_PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
+
+
+def expand_definition(document: Document) -> Expansion:
+    if unknown := _unknown_type(document):
+        return Expansion((), [unknown])
+    # The name and annotations end up on objects, so they are judged as a manifest's.
+    header = normalize(Document({key: document.body[key] for key in _HEADER}, document.origin))
+    metadata = header.objects[0].body["metadata"]
+    if metadata != document.body["metadata"]:
+        document = Document(document.body | {"metadata": metadata}, document.origin)
+    document = keep_spelling(document)
+    expansion = BY_DEFINITION[document.id.kind].expand(document)
+    return Expansion(
+        [desired if desired.writer else _marked(desired) for desired in expansion.objects],
+        [*header.findings, *_strays(document), *expansion.findings, *respelled_numbers(document)],
+    )
+
+
+def _unknown_type(document: Document) -> Finding | None:
+    if not document.is_ours:
+        message = f"{document.body['apiVersion']} is not a version that this gitopsd knows"
+        return document.finding("intent/version", ("apiVersion",), message, f"Use {API_VERSION}.")
+    if (kind := document.id.kind) not in BY_DEFINITION:
+        message = f"{kind} is not a kind of definition"
+        hint = suggest(kind, ["Cluster", *BY_DEFINITION])
+        return document.finding("intent/unknown-kind", ("kind",), message, hint)
+    return None
+
+
+def _strays(document: Document) -> list[Finding]:
+    return [
+        document.finding(
+            "schema/unknown-field",
+            (key,),
+            f"{key} is not a field of a {document.id.kind}",
+            "Indent it under spec." if key.lower() != "spec" else 'Did you mean "spec"?',
+        )
+        for key in document.body
+        if key not in (*_HEADER, "spec")
+    ]
+
+
+def _marked(desired: Desired) -> Desired:
+    marks = annotations_of(desired.document.body)
+    for key in (key for key in _PASSED_ON if key in marks):
+        path = ("metadata", "annotations", key)
+        body = with_value(desired.body, path, marks[key])
+        desired = replace(desired, body=body, mounts=(*desired.mounts, Mount(path, path)))
+    return desired
