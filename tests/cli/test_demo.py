@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from tests.support import eventually
 def running_demo(tmp_path, *arguments):
     """Gives the process, and the folder in which it keeps all that it makes."""
     with tempfile.TemporaryDirectory() as scratch:
-        env = os.environ | {"TMPDIR": scratch, "COLUMNS": "200"}
+        env = os.environ | {"TMPDIR": scratch, "COLUMNS": "60"}
         command = [sys.executable, "-m", "gitopsd", "demo", *arguments]
         with Process(command, tmp_path / "demo.log", env, tmp_path) as demo:
             yield demo, Path(scratch)
@@ -55,7 +56,8 @@ def test_the_tour_passes_and_stays_for_a_look_until_ctrl_c(tmp_path):
         shown = {c["command"]: c["output"] for step in result["steps"] for c in step["commands"]}
         assert "h100-4" in shown["gitopsd plan tour"]
         assert "llm-pretrain-3" in shown["gitopsd plan tour"]
-        assert "No operator or kubelet runs" in demo.output()
+        assert re.search("No operator or kubelet runs here: .* turns healthy", demo.output())
+        assert re.search(r"heal +succeeded .* ClusterPolicy/", shown["gitopsd history"])
         assert f"export KUBECONFIG={kubeconfig}" in demo.output()
         kubectl = [kubeconfig.parent / "bin" / "kubectl", f"--kubeconfig={kubeconfig}"]
         read = [*kubectl, f"--cache-dir={tmp_path}", "get", "clusterpolicies", "-o", "json"]

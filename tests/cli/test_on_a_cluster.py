@@ -101,6 +101,25 @@ def test_a_new_sync_needs_a_repository(gitopsd, kube, namespace):
     assert "--repo" in gitopsd("init", "prod", code=2).err
 
 
+@pytest.mark.parametrize("words", [["Prod_1"], ["p" * 51], ["prod", "--path", "a/../../b"]])
+def test_init_refuses_a_bad_name_or_path_before_it_connects(cli, words):
+    assert cli("init", *words, "--repo", "/r", "-o", "json", code=2).codes == ["cli/usage"]
+
+
+def test_a_missing_local_repository_is_warned_of_and_never_healthy(gitopsd, tmp_path):
+    assert "does not exist" in gitopsd("init", "prod", "--repo", tmp_path / "nowhere").err
+    gitopsd("sync", code=2)
+
+    assert gitopsd("status", "-o", "json").json["syncs"][0]["health"] == "unknown"
+
+
+def test_the_cluster_options_may_come_before_the_command(cli, sandbox, namespace, synced):
+    flags = (f"--kubeconfig={sandbox.kubeconfig}", "-n", namespace)
+
+    assert synced[:7] in cli(*flags, "status").out
+    assert 'no context "other"' in cli(*flags, "--context", "other", "status", code=2).err
+
+
 def test_init_makes_the_secret_from_files_as_editors_save_them(gitopsd, kube, namespace, tmp_path):
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbfs3cr3t-token\r\n")
     (tmp_path / "ca").write_bytes(b"-----BEGIN\r\nabc\r\n-----END")
@@ -161,7 +180,7 @@ def test_on_a_terminal_sync_asks_before_it_undoes_a_hand_edit(gitopsd, edit, liv
 
     assert '"hotfix"' in gitopsd("sync", typing="\n", code=2).out
     assert live() == "hotfix"
-    gitopsd("sync", typing="y\n")
+    assert "1 healed" in gitopsd("sync", typing="y\n").out
     assert live() == "safe"
     assert "[y/N]" not in gitopsd("sync", typing="").out
 

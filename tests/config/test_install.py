@@ -165,23 +165,38 @@ def test_on_call_rolls_back_and_resumes_through_the_controller(synced):
 
 def test_on_call_cannot_have_a_commit_applied_that_the_tracked_ref_never_held(synced):
     synced.repo.git("switch", "--create", "unreviewed")
+    synced.repo.write({"other/app.yaml": config_map(unique("other"), "default")})
     foreign = synced.commit("unreviewed")
-    # Another Sync brings the commit into the controller's cache.
-    source = {"url": synced.repo.url, "ref": "unreviewed"}
+    # Another Sync of the same repository applies the commit.
+    source = {"url": synced.repo.url, "ref": "unreviewed", "path": "other"}
     other = manifest("gitopsd.io/v1alpha1", "Sync", unique("other"), NAMESPACE)
     kube = synced.sandbox.kube
-    kube.create(other | {"spec": {"source": source, "policy": "manual"}})
-    eventually(
-        lambda: foreign in json.dumps(kube.get("Sync", other["metadata"]["name"], NAMESPACE))
-    )
+    kube.create(other | {"spec": {"source": source}})
+
+    def other_sync():
+        return kube.get("Sync", other["metadata"]["name"], NAMESPACE)
+
+    eventually(lambda: other_sync().get("status", {}).get("revision") == foreign)
+
+    # These refs pass for the tracked one, and for a commit that was applied.
+    synced.repo.git("tag", "main")
+    synced.repo.git("branch", synced.first)
 
     # Neither a record that claims an earlier sync, nor a status sent along, vouches for it.
     record = synced.operation("sync", commit=foreign, automatic=True)
     synced.on_call.create(record | {"status": {"outcome": "succeeded", "revision": foreign}})
-    for target in (foreign, foreign[:10], "unreviewed"):
+    refs = ("unreviewed", "refs/heads/unreviewed", "HEAD", f"{synced.first}..unreviewed", "")
+    for target in (foreign, foreign[:10], foreign.upper(), *refs):
         assert synced.outcome(synced.operation("rollback", commit=target)) == "failed"
-    for action in ("sync", "approve", "resume"):
-        synced.outcome(synced.operation(action, commit=foreign))
+    claimed = {"status": {"outcome": "running", "revision": foreign}}
+    assert synced.outcome(synced.operation("rollback", commit=foreign) | claimed) == "failed"
+    borrowed = synced.operation("rollback", commit=foreign)
+    borrowed["spec"]["syncUid"] = other_sync()["metadata"]["uid"]
+    assert synced.outcome(borrowed) == "failed"
+    assert synced.outcome(synced.operation("rollback", commit=synced.first)) == "succeeded"
+    assert synced.mode() == "first"
+    for action in ("sync", "approve", "suspend", "resume"):
+        synced.outcome(synced.operation(action, commit=foreign, holds=[foreign]))
 
     assert synced.mode() == "first"
     assert [commit["id"] for commit in synced.status()["applied"]] == [synced.first]
@@ -197,11 +212,42 @@ def test_on_call_cannot_act_under_another_name_or_rewrite_a_request(synced):
         synced.on_call.patch("Operation", name, {"spec": {"by": "admin"}}, NAMESPACE)
 
 
-def test_on_call_cannot_edit_a_sync_or_its_status(synced):
-    with pytest.raises(KubeError, match="403"):
-        synced.on_call.patch("Sync", synced.name, {"spec": {"source": {"ref": "x"}}}, NAMESPACE)
-    with pytest.raises(KubeError, match="403"):
-        synced.on_call.set_status("Sync", synced.name, {"revision": "0" * 40}, NAMESPACE)
+def test_on_call_can_write_none_of_the_records_that_decide_what_is_applied(synced):
+    on_call, commit = synced.on_call, "0" * 40
+    request = on_call.create(synced.operation("sync"))["metadata"]["name"]
+    records = {
+        "Sync": synced.name,
+        "Inventory": synced.name,
+        "Lease": f"sync-{synced.name}",
+        "Operation": request,
+    }
+
+    def refused(write, *arguments):
+        with pytest.raises(KubeError, match=r"403.*on-call.* cannot"):
+            write(*arguments)
+
+    for kind, name in records.items():
+        refused(on_call.patch, kind, name, {"metadata": {"labels": {"a": "b"}}}, NAMESPACE)
+        refused(on_call.delete, kind, name, NAMESPACE)
+        if kind != "Operation":
+            metadata = {"name": unique("copy"), "namespace": NAMESPACE}
+            refused(on_call.create, on_call.get(kind, name, NAMESPACE) | {"metadata": metadata})
+    refused(on_call.set_status, "Sync", synced.name, {"pin": {"commit": commit}}, NAMESPACE)
+    refused(on_call.set_status, "Operation", request, {"revision": commit}, NAMESPACE)
+
+
+def test_a_request_that_makes_no_sense_fails_and_blocks_no_other(synced):
+    nothing = {"apiVersion": "a/b/c", "kind": "", "name": ""}
+    for request in (
+        synced.operation("suspend", duration="0s"),
+        synced.operation("ack", duration="1h"),
+        synced.operation("ack", object=nothing),
+        synced.operation("approve", holds=["", "x" * 10_000]),
+    ):
+        assert synced.outcome(request) == "failed"
+
+    assert synced.outcome(synced.operation("suspend", duration="99999d" * 4)) == "succeeded"
+    assert synced.outcome(synced.operation("resume")) == "succeeded"
 
 
 def test_a_viewer_sees_the_state_and_cannot_act(synced):

@@ -1,0 +1,89 @@
+"""The commands under the shipped roles, with no controller running."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import config_map, gpu_node, gpu_pod, manifest
+
+ROLES = Path(__file__).parents[2] / "config" / "rbac"
+
+
+@pytest.fixture
+def acting_as(gitopsd, make_user):
+    def bound_to(role):
+        rules = yaml.safe_load((ROLES / f"{role}.yaml").read_text())["rules"]
+        kubeconfig = make_user(cluster_rules=rules).kubeconfig
+        return lambda *words, **options: gitopsd(*words, "--kubeconfig", kubeconfig, **options)
+
+    return bound_to
+
+
+@pytest.fixture
+def commits(gitopsd, repo, namespace):
+    """Two, synced one after the other."""
+    gitopsd("init", "prod", "--repo", repo.url)
+    made = []
+    for mode in ("safe", "fast"):
+        files = {"settings.yaml": config_map("settings", namespace, mode=mode)}
+        made.append(repo.commit(files, message=f"Go {mode}"))
+        gitopsd("sync")
+    return made
+
+
+def test_a_request_that_nobody_serves_is_never_reported_as_done(acting_as, commits):
+    result = acting_as("on-call")("suspend", "--reason", "paged", "--timeout", "1s", code=2)
+
+    assert result.out == ""
+    assert "No controller serves prod" in result.err
+    assert "still pending" in result.err
+
+
+def test_a_viewer_is_told_which_role_acts(acting_as, commits):
+    viewer = acting_as("viewer")
+
+    assert "gitopsd-on-call" in viewer("sync", code=2).err
+    assert viewer("drift", "-o", "json").json["recorded"] is True
+
+
+def test_a_plan_names_the_live_pods_though_not_all_objects_can_be_read(
+    gitopsd, acting_as, kube, namespace, repo, gpu_crds, commits
+):
+    def definition(version):
+        spec = {"operatorVersion": "v26.7.0", "policy": {"driver": {"version": version}}}
+        return {
+            "gpu.yaml": manifest("gitopsd.io/v1alpha1", "NvidiaGPU", "gpu", namespace, spec=spec)
+        }
+
+    kube.apply_all([gpu_node("gpu-1"), gpu_pod("training", namespace, "gpu-1")])
+    repo.commit(definition("580.82.07"))
+    gitopsd("sync")
+    repo.write(definition("580.95.05"))
+
+    result = acting_as("on-call")("plan", repo.path, "-o", "json", code=1)
+
+    full = gitopsd("plan", repo.path, "-o", "json", code=1).json
+    assert "plan/estimated" in result.codes
+    assert (result.json["validated"], full["validated"]) == (False, True)
+    assert result.json["changes"] == full["changes"]
+    assert [pod["name"] for pod in result.json["impact"]["pods"]] == ["training"]
+
+
+def test_a_rollback_shows_what_it_undoes(acting_as, commits):
+    out = acting_as("on-call")("rollback", "--reason", "paged", code=2).out
+
+    assert f"{commits[1][:7]} Go fast" in out
+    assert '"fast" → "safe"' in out
+
+
+def test_without_the_git_credentials_a_rollback_admits_to_having_no_plan(
+    gitopsd, acting_as, commits
+):
+    gitopsd("init", "prod", "--secret-ref", "git")
+
+    out = acting_as("on-call")("rollback", "--reason", "paged", code=2).out
+
+    assert f"{commits[1][:7]} Go fast" in out
+    assert "No plan can be shown" in out
+    assert "No changes" not in out
