@@ -172,8 +172,8 @@ def _secret(
     data = {name: f"{_read(file)}\n" for name, file in files.items() if file}
     if token:
         data["password"] = _read(token)
-    if token and not key:
-        data["username"] = username or "git"
+    if username:
+        data["username"] = username
     return {name: value.encode() for name, value in data.items()}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from gitopsd.cluster.api import Api
 from gitopsd.model.crds import own_crds
 from gitopsd.model.findings import failure
-from gitopsd.model.objects import API_VERSION, NAMESPACE, ObjectId, ObjectRef
+from gitopsd.model.objects import API_VERSION, NAMESPACE, SECRET, ObjectId, ObjectRef
 from gitopsd.model.paths import dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.model.resources import DRIFT, INVENTORY, OPERATION, SYNC
@@ -35,11 +35,8 @@ def init(
     done = [_create_missing(api, body) for body in (space, *own_crds(), *requester_policy())]
     _await_kinds(api)
     if secret:
-        data = {key: base64.b64encode(value).decode() for key, value in secret.items()}
-        metadata = where | {"name": f"{name}-git"}
-        done.append(
-            _apply(api, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
-        )
+        moved = dig(existing, "spec", "source", "url") != spec["source"]["url"]
+        done.append(_apply_secret(api, ObjectId(*SECRET, namespace, f"{name}-git"), secret, moved))
     if existing is None:
         return [*done, (ObjectRef.of(api.create(sync)), "created")]
     updated = api.update(existing | {"spec": spec})
@@ -54,8 +51,17 @@ def _create_missing(api: Api, body: Json) -> tuple[ObjectRef, str]:
     return ObjectRef.of(body), "created"
 
 
-def _apply(api: Api, body: Json) -> tuple[ObjectRef, str]:
-    before = api.get(ObjectId.of(body))
+def _apply_secret(
+    api: Api, id: ObjectId, given: Mapping[str, bytes], afresh: bool
+) -> tuple[ObjectRef, str]:
+    """A new token keeps the CA, and new host keys the identity, unless the URL is new too."""
+    before = api.get(id)
+    data = {} if afresh else dict(dig(before, "data", default={}))
+    data |= {key: base64.b64encode(value).decode() for key, value in given.items()}
+    if "password" in data and "identity" not in data:
+        data.setdefault("username", base64.b64encode(b"git").decode())
+    metadata = {"name": id.name, "namespace": id.namespace}
+    body = {"apiVersion": "v1", "kind": SECRET.kind, "metadata": metadata, "data": data}
     return ObjectRef.of(body), _outcome(before, api.apply(body, manager=_MANAGER).body)
 
 
