@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         type=_count,
         default=Settings.repeats,
-        help="runs to a median (%(default)s); a third of them over 2,000 objects and for many-syncs",
+        help="runs to a median (%(default)s); a third over 2,000 objects and for many-syncs",
     )
     add(
         "--soak-rounds",
@@ -93,7 +93,7 @@ def _new_file(text: str) -> Path:
 
 
 if __name__ == "__main__":
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.ERROR)
     logging.getLogger("benchmarks").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(main(sys.argv[1:]))

@@ -13,7 +13,7 @@ class Settings:
     repeats: int = 3
     nodes: int = 500
     pods: int = 2_000
-    commits: int = 5
+    commits: int = 3
     """For each repeat, as are the hand edits."""
     edits: int = 20
     soak_rounds: int = 1_000

@@ -19,14 +19,14 @@ def cpu_seconds(pid: int) -> float:
     return ticks / _TICKS
 
 
-def resident_mb(pid: int) -> float:
-    """With its descendants. A page that they share counts once for each."""
-    return sum(_megabytes(status, "VmRSS") for status in _read_family(pid, "status"))
+def resident_mb(pid: int) -> list[float]:
+    """Of the process, then of each descendant. A page that they share counts for each."""
+    return _memory(pid, "VmRSS")
 
 
 def peak_mb(pid: int) -> float:
     """The sum of the high-water marks of the process and its descendants."""
-    return sum(_megabytes(status, "VmHWM") for status in _read_family(pid, "status"))
+    return sum(_memory(pid, "VmHWM"))
 
 
 def hardware() -> str:
@@ -36,6 +36,12 @@ def hardware() -> str:
         f"{CORES} cores of {model[1] if model else platform.machine()}, {memory:.0f} GB, "
         f"Linux {platform.release()}, Python {platform.python_version()}"
     )
+
+
+def _memory(pid: int, key: str) -> list[float]:
+    """Without the shell that the sandbox ties to each process that it starts."""
+    statuses = _read_family(pid, "status")
+    return [_megabytes(status, key) for status in statuses if not status.startswith("Name:\tsh\n")]
 
 
 def _megabytes(text: str, key: str) -> float:

@@ -47,7 +47,7 @@ def unchanged(project: Project) -> list[Line]:
 def start_up(settings: Settings) -> list[Line]:
     """The example is the one that needs the models of every vendor."""
     return [
-        _offline(settings, "validate", 0.8, "valid", "validate", examples() / "tour"),
+        _offline(settings, "validate", 0.8, "Valid", "validate", examples() / "tour"),
         _offline(settings, "--help", 0.3, "Usage", "--help"),
     ]
 

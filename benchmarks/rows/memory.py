@@ -14,7 +14,8 @@ def memory(session: Session) -> list[Line]:
     session.commit()
     session.edit()
     pid = session.controller.pid
-    note = f"{usage.resident_mb(pid):.0f} MB resident at the end"
+    own, *helpers = usage.resident_mb(pid)
+    note = f"resident at the end: the controller {own:.0f} MB, its Git helper {sum(helpers):.0f} MB"
     return [memory_line("memory, controller", session.project.size, usage.peak_mb(pid), note)]
 
 
@@ -26,7 +27,7 @@ def soak(session: Session) -> list[Line]:
     for _ in range(rounds):
         session.commit()
         session.edit()
-        readings.append(usage.resident_mb(pid))
+        readings.append(sum(usage.resident_mb(pid)))
     project.rig.verify_holds(project.wanted)
     span = max(1, rounds // 20)
     warm, end = median(readings[rounds // 4 :][:span]), median(readings[-span:])
