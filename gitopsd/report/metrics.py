@@ -9,6 +9,7 @@ from prometheus_client import (
     Gauge,
     Histogram,
     ProcessCollector,
+    disable_created_metrics,
     generate_latest,
 )
 from prometheus_client.core import GaugeMetricFamily
@@ -45,6 +46,7 @@ _STATUS_GAUGES: dict[str, tuple[str, Callable[[SyncStatus], float]]] = {
 
 class Metrics(Observer):
     def __init__(self, count_syncs: Callable[[], int]) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._served: dict[str, Sync] = {}
         self._registry = CollectorRegistry()
         self._registry.register(self)

@@ -12,7 +12,6 @@ from gitopsd.model.live import Unreadable
 from gitopsd.model.plan import Plan
 from gitopsd.model.resources import Operation
 from gitopsd.model.views import DriftReport, SyncView
-from gitopsd.planning.records import MOST_ITEMS
 from gitopsd.report import json
 from gitopsd.web.responses import Page
 from gitopsd.web.timeline import timeline
@@ -35,6 +34,7 @@ def overview(visit: Visit) -> Page:
     values = {
         "view": view,
         "objects": _by_urgency(_all_objects(visit, view) if few else view.objects),
+        "ailing": _count_ailing(view),
         "operations": operations,
         "done": _named(operations, visit.parameters.get("done")),
     }
@@ -104,8 +104,8 @@ def sync_plan(visit: Visit) -> Page:
 
 def rollback_plan(visit: Visit) -> Page:
     plan = visit.client.rollback_plan(visit.sync, visit.parameters.get("to") or None)
-    # Whoever may not dry-run gets no plan, and is shown what was written since that commit.
-    history = () if plan.validated else visit.client.history(visit.sync)
+    # Whoever may not read Git gets no plan, and is shown what was written since that commit.
+    history = () if plan.validated or plan.changes else visit.client.history(visit.sync)
     target = plan.commit.id if plan.commit else ""
     newer = {one.id for one in takewhile(lambda one: one.id != target, visit.sync.status.applied)}
     since = [one for one in history if one.status.changes and one.status.revision in newer]
@@ -129,11 +129,17 @@ def _current_view(visit: Visit) -> SyncView:
     return view if view.holder else visit.view(live=True)
 
 
+def _count_ailing(view: SyncView) -> int:
+    if view.objects == view.sync.status.unhealthy:
+        return view.sync.status.unhealthy_count
+    return sum(one.state != "healthy" for one in view.objects)
+
+
 def _all_objects(visit: Visit, view: SyncView) -> list[ObjectHealth]:
     """The record names only the unhealthy, and of many only the first."""
     status = view.sync.status
     known = {one.object.id: one for one in view.objects}
-    complete = status.revision and len(status.unhealthy) < MOST_ITEMS
+    complete = status.revision and len(status.unhealthy) >= status.unhealthy_count
     rest: HealthState = "healthy" if complete else "unknown"
     owned = visit.client.owned(visit.sync)
     return [known.get(ref.id) or ObjectHealth(state=rest, object=ref) for ref in owned]

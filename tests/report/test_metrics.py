@@ -15,6 +15,12 @@ from gitopsd.report.metrics import Metrics
 ROOT = Path(__file__).parents[2]
 MONITORING = ROOT / "config/monitoring"
 RULES = yaml.safe_load((MONITORING / "alerts.yaml").read_text())["spec"]
+ERROR = {"code": "a/b", "message": "broken"}
+STUCK = {
+    "state": "failed",
+    "nodes": [{"name": "gpu-1", "state": "stuck"}],
+    "object": {"apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy", "name": "p"},
+}
 
 
 def sync_with(name="prod", **status):
@@ -43,11 +49,8 @@ def metrics():
 
 
 def test_gauges_follow_the_last_status_and_counters_add_up(metrics):
-    node = {"name": "gpu-1", "state": "stuck"}
-    policy = {"apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy", "name": "p"}
-    stuck = {"state": "failed", "nodes": [node], "object": policy}
     serve(metrics, sync_with(revision="old", health="healthy"), writes=3)
-    serve(metrics, sync_with(revision="new", health="failed", unhealthy=[stuck]), 2, failed=True)
+    serve(metrics, sync_with(revision="new", health="failed", unhealthy=[STUCK]), 2, failed=True)
 
     assert values(metrics, "sync_info") == values(metrics, "sync_info", revision="new") == [1]
     assert values(metrics, "sync_health", state="failed") == [1]
@@ -87,36 +90,69 @@ def test_the_manual_lists_every_metric(metrics):
     exposed = set(re.findall(r"# TYPE (gitopsd_\w+)", metrics.exposition().decode()))
     listed = set(re.findall(r"`(gitopsd_\w+)", (ROOT / "docs/signals.md").read_text()))
 
-    assert listed == {name for name in exposed if not name.endswith("_created")}
+    assert listed == exposed
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
-def test_prometheus_parses_every_query_and_an_alert_outlasts_a_failover(tmp_path):
-    expressions = (query.replace("$__rate_interval", "5m") for query in queries())
-    recorded = [{"record": f"query:{n}", "expr": expr} for n, expr in enumerate(expressions)]
-    groups = [*RULES["groups"], {"name": "queries", "rules": recorded}]
-    (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": groups}))
-    failed = 'gitopsd_sync_failed{namespace="gitopsd",sync="prod",pod="%s"}'
-    case = {
-        "interval": "1m",
-        "input_series": [
-            {"series": failed % "a", "values": "1x5 stale"},
-            {"series": failed % "b", "values": "_x6 1x10"},
-            {"series": 'gitopsd_syncs{namespace="gitopsd"}', "values": "1x20"},
-        ],
-        "promql_expr_test": [
-            {
-                "expr": f'count(ALERTS{{alertname="{name}",alertstate="firing"}})',
-                "eval_time": "11m",
-                "exp_samples": [{"labels": "{}", "value": 1}],
-            }
-            for name in ("GitopsdSyncFailing", "GitopsdSyncUnserved")
-        ],
-    }
-    suite = {"rule_files": ["rules.yaml"], "tests": [case]}
-    (tmp_path / "test.yaml").write_text(yaml.safe_dump(suite))
+@pytest.fixture
+def promtool(tmp_path):
+    """Evaluates the rules on `series`, and expects exactly the `firing` alerts at `minutes`."""
+    if not shutil.which("promtool"):
+        pytest.skip("promtool is not installed")
 
-    command = ["promtool", "test", "rules", "test.yaml"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    def check(series, minutes, firing, step="1m"):
+        panels = (query.replace("$__rate_interval", "5m") for query in queries())
+        recorded = [{"record": f"query:{n}", "expr": expr} for n, expr in enumerate(panels)]
+        groups = [*RULES["groups"], {"name": "queries", "rules": recorded}]
+        question = {
+            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+            "eval_time": f"{minutes}m",
+            "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing],
+        }
+        inputs = [{"series": name, "values": values} for name, values in series.items()]
+        case = {"interval": step, "input_series": inputs, "promql_expr_test": [question]}
+        suite = {"rule_files": ["rules.yaml"], "evaluation_interval": step, "tests": [case]}
+        (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": groups}))
+        (tmp_path / "test.yaml").write_text(yaml.safe_dump(suite))
+        command = ["promtool", "test", "rules", "test.yaml"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
 
-    assert done.returncode == 0, done.stdout + done.stderr
+    return check
+
+
+def scraped(sync, pod="a", values="{}x150"):
+    metrics = Metrics(lambda: 1)
+    serve(metrics, sync)
+    series = {}
+    for sample in samples(metrics):
+        labels = {**sample.labels, "namespace": "gitopsd", "pod": pod}
+        selector = ",".join(f'{name}="{value}"' for name, value in labels.items())
+        series[f"{sample.name}{{{selector}}}"] = values.format(round(sample.value))
+    return series
+
+
+def test_no_alert_fires_for_a_healthy_sync_and_each_fires_for_its_cause(promtool):
+    alerts = {rule["alert"] for group in RULES["groups"] for rule in group["rules"]}
+    troubled = sync_with(
+        findings=[ERROR],
+        sourceError=ERROR,
+        health="failed",
+        unhealthy=[STUCK],
+        drifted=1,
+        holds=[{"id": "1", "reasons": [], "changes": [], "impact": {}}],
+        suspension={"by": "admin", "reason": "repairs", "since": "2030-01-01T00:00:00Z"},
+    )
+    lost = {'gitopsd_notifications_total{namespace="gitopsd",result="failed"}': "0+1x150"}
+    unserved = {'gitopsd_syncs{namespace="gitopsd"}': "1x20"}
+
+    promtool(scraped(sync_with(health="healthy")), 1450, [], step="10m")
+    absent = {"GitopsdDown", "GitopsdSyncUnserved"}
+    promtool(scraped(troubled) | lost, 1450, alerts - absent, step="10m")
+    promtool(unserved, 11, absent)
+
+
+def test_an_alert_keeps_its_age_through_a_failover(promtool):
+    failing = sync_with(findings=[ERROR])
+    series = scraped(failing, "a", "{}x5 stale") | scraped(failing, "b", "_x6 {}x10")
+
+    promtool(series, 11, ["GitopsdSyncFailing"])

@@ -13,7 +13,7 @@ class Site:
 
     def __init__(self, api, sandbox, namespace, repo):
         self.kube, self.namespace, self.repo = sandbox.kube, namespace, repo
-        self.token = sandbox.tokens["admin"]
+        self.token, self.kubeconfig = sandbox.tokens["admin"], sandbox.kubeconfig
         self.client = Client(api, namespace)
         repo.write({"other.yaml": config_map("other", namespace, size="1")})
         self.first = self.commit("safe", "Start")
@@ -57,6 +57,9 @@ class Site:
     def ask(self, method, path, token=None, headers=None, **options):
         bearer = {"Authorization": f"Bearer {token}"} if token else {}
         return fetch(method, self.url + path, bearer | (headers or {}), **options)
+
+    def metrics(self):
+        return self.ask("GET", "/metrics").data.decode()
 
     def sign_in(self, page, token, path="/syncs/prod"):
         page.goto(self.url + path)

@@ -23,8 +23,14 @@ def api(sandbox):
 
 
 @pytest.fixture
-def site(api, sandbox, namespace, repo):
-    site = Site(api, sandbox, namespace, repo)
+def bare_site(api, sandbox, namespace, repo):
+    """No controller serves it."""
+    return Site(api, sandbox, namespace, repo)
+
+
+@pytest.fixture
+def site(api, namespace, bare_site):
+    site = bare_site
     with running_controller(api, namespace, "127.0.0.1:0", ["gitopsd.example.com"]) as site.url:
         site.wait_until_applied()
         yield site

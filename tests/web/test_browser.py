@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from gitopsd.cli.serve import local_page
 from gitopsd.sandbox.fleet import gpu_node, simulated_fleet
-from tests.support.manifests import deployment, manifest
+from tests.support.manifests import manifest, secret
 from tests.support.waiting import eventually
 
 TYPED = '"><script>window.hit=1</script><img src=x onerror=window.hit=1> **b** [a](b) \x1b[31m'
@@ -86,16 +86,20 @@ def test_a_rollback_shows_its_plan_and_then_pins(site, page):
     expect(page.locator(".notice", has_text="Pinned to")).to_contain_text("latency")
 
 
-def test_on_call_rolls_back_without_a_dry_run_or_a_healthy_past(site, page, on_call):
-    site.repo.commit({"app.yaml": deployment("app", site.namespace)}, "Add the app")
-    site.wait_until_applied()
+def test_on_call_sees_what_a_rollback_would_undo_with_or_without_git(site, page, on_call):
+    site.apply("slow", "Slow it down")
     site.apply("broken", "Break it")
     site.sign_in(page, on_call.token)
 
-    press(page, "Roll back")
+    page.goto(f"{site.url}/syncs/prod/rollback?to={site.first}")
+    expect(page.locator(".diff td code")).to_have_text(['"broken"', '"safe"'])
+
+    site.kube.apply(secret("git", site.namespace, username="bot", password="unread"))
+    site.configure(source={"secretRef": {"name": "git"}})
+    page.reload()
 
     expect(page.locator("main")).to_contain_text("Not a full plan")
-    expect(page.locator(".rows li")).to_contain_text(["Break it", "Add the app"])
+    expect(page.locator(".rows li")).to_contain_text(["Break it", "Slow it down"])
     confirm(page, "Roll back and pin", "latency")
     assert (site.mode, site.status.pin.commit) == ("safe", site.first)
 
@@ -201,6 +205,20 @@ def test_what_people_typed_stays_text_on_every_page_even_on_a_phone(site, page):
         assert "\x1b" not in page.content()
         assert page.locator("main script, main img").count() == 0
         assert page.evaluate("[window.hit, document.documentElement.scrollWidth]") == [None, 360]
+
+
+def test_without_a_controller_the_local_page_says_so_and_does_the_work(bare_site, api, page):
+    with local_page(api, bare_site.namespace) as link:
+        page.goto(link)
+        page.get_by_role("link", name="prod").click()
+        expect(page.locator("main")).to_contain_text("No controller serves this Sync")
+        press(page, "Sync")
+        confirm(page, "Sync now", "")
+        assert bare_site.mode == "safe"
+
+        bare_site.edit_by_hand("hotfix")
+        page.get_by_role("navigation").get_by_role("link", name="Drift").click()
+        expect(page.locator(".diff td code")).to_have_text(['"safe"', '"hotfix"'])
 
 
 def test_the_local_page_updates_itself_keeps_the_focus_and_says_when_it_is_stale(site, api, page):

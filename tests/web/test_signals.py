@@ -2,22 +2,64 @@
 
 import hmac
 import json
+import re
 import signal
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 from gitopsd.cli.serve import running_controller
 from gitopsd.model.findings import Failure
 from gitopsd.web.limits import WEBHOOK_BYTES
-from tests.support.manifests import secret
+from tests.support.cluster import unique
+from tests.support.manifests import manifest, secret
 from tests.support.receiver import receiving
-from tests.support.site import Site, code_of, fetch
+from tests.support.site import code_of, fetch
 from tests.support.waiting import eventually
 
 COMMAND = [sys.executable, "-X", "importtime", "-c", "from gitopsd.cli.main import main; main()"]
+
+
+class Controller(NamedTuple):
+    """`gitopsd run`, as its stderr shows it."""
+
+    log: Path
+
+    def _lines(self):
+        return self.log.read_text().split("\n")[:-1]
+
+    def imported(self):
+        return {line.split("|")[-1].strip() for line in self._lines() if line.startswith("import")}
+
+    def records(self):
+        return [json.loads(line) for line in self._lines() if not line.startswith("import")]
+
+    def url(self):
+        found = re.search(r'"Listening on (\S+)"', self.log.read_text())
+        return found and found[1]
+
+
+@contextmanager
+def running(site, *options):
+    log = site.repo.path.with_name(unique("log"))
+    where = ["--kubeconfig", site.kubeconfig, "-n", site.namespace]
+    command = [*COMMAND, "run", *where, "--log-format=json", *options]
+    with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as process:
+        try:
+            yield Controller(log)
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+def claim(namespace):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return manifest("v1", "PersistentVolumeClaim", "data", namespace, spec=spec)
 
 
 def push(site, token, ref="refs/heads/main", event="push"):
@@ -45,54 +87,63 @@ def test_a_signed_push_is_fetched_without_waiting_for_the_interval(site):
 
     assert (accepted.status, accepted.json()["syncs"]) == (202, ["prod"])
     eventually(lambda: site.mode == "pushed")
-    metrics = site.ask("GET", "/metrics").data.decode()
+    metrics = site.metrics()
     assert 'gitopsd_webhooks_total{result="refused"} 3.0' in metrics
     assert 'gitopsd_sync_objects{sync="prod"} 2.0' in metrics
 
 
-def test_each_change_of_state_is_told_once_and_a_hanging_receiver_delays_no_sync(site):
+def test_each_change_of_state_is_told_once_and_a_hanging_receiver_delays_no_sync(bare_site):
+    site = bare_site
     with receiving() as receiver, receiving() as hanging:
         hanging.answering.clear()
-        site.kube.apply(secret("chat", site.namespace, address=f"{hanging.url}\n{receiver.url}"))
-        site.configure(notify=[{"secretRef": {"name": "chat"}}])
+        with running(site, "--listen", "127.0.0.1:0") as process:
+            site.url = eventually(process.url, "the address in the log")
+            site.kube.apply(
+                secret("chat", site.namespace, address=f"{hanging.url}\n{receiver.url}")
+            )
+            site.configure(notify=[{"secretRef": {"name": "chat"}}])
+            site.apply("quiet")
+            assert [site.ask("GET", path).status for path in ("/healthz", "/readyz")] == [200, 200]
+            assert "apprise" not in process.imported()
 
-        site.apply("quiet")
-        site.repo.commit({"broken.yaml": "a: ["})
-        eventually(lambda: receiver.received, "the failure")
-        site.ask("POST", "/syncs/prod/sync", site.token)
-        site.repo.commit({"broken.yaml": None})
-        site.wait_until_applied()
-        site.edit_by_hand("hotfix")
-        eventually(lambda: site.mode == "quiet", "healing")
-        site.apply("last")
+            site.repo.commit({"broken.yaml": "a: ["})
+            eventually(lambda: receiver.received, "the failure")
+            site.ask("POST", "/syncs/prod/sync", site.token)
+            assert 'gitopsd_sync_failed{sync="prod"} 1.0' in site.metrics()
+            site.repo.commit({"broken.yaml": None})
+            site.wait_until_applied()
+            site.edit_by_hand("hotfix")
+            eventually(lambda: site.mode == "quiet", "healing")
+            site.repo.commit({"claim.yaml": claim(site.namespace)})
+            site.wait_until_applied()
+            site.repo.commit({"claim.yaml": None})
+            eventually(lambda: 'total{result="sent"} 4.0' in site.metrics(), "four messages")
+            assert len(hanging.received) == 1
+            hanging.answering.set()
 
-        eventually(lambda: len(receiver.received) >= 3)
-        headlines = [title.removeprefix("gitopsd: prod ") for title in receiver.titles]
-        assert headlines == ["is failing", "has recovered", "has drifted"]
-        assert "broken.yaml:" in receiver.received[0]["message"]
-        assert "Next: gitopsd " in receiver.received[0]["message"]
-        assert len(hanging.received) == 1
+        with running(site):
+            site.apply("after a restart")
+
+    headlines = [title.removeprefix("gitopsd: prod ") for title in receiver.titles]
+    assert headlines == ["is failing", "has recovered", "has drifted", "waits for approval"]
+    assert "broken.yaml:" in receiver.received[0]["message"]
+    assert receiver.received[3]["message"].endswith(f"gitopsd approve prod -n {site.namespace}")
+    told = ["failure", "recovery", "drift", "hold"]
+    logged = [record.get("event") for record in process.records()]
+    assert [event for event in logged if event not in (None, "applied")] == told
+    reasons = [event["reason"].lower() for event in site.kube.list("Event", site.namespace)]
+    assert sorted(reason for reason in reasons if reason != "applied") == sorted(told)
+    assert "s3cret" not in process.log.read_text()
 
 
-def test_run_ends_cleanly_and_without_listen_loads_no_web_stack(api, sandbox, namespace, repo):
-    site = Site(api, sandbox, namespace, repo)
-    arguments = ["run", "--kubeconfig", sandbox.kubeconfig, "-n", namespace, "--log-format=json"]
-    with (repo.path.parent / "log").open("w+") as log:
-        with subprocess.Popen([*COMMAND, *arguments], stderr=log) as process:
-            try:
-                site.wait_until_applied()
-            finally:
-                process.terminate()
-        log.seek(0)
-        lines = log.read().splitlines()
+def test_run_ends_cleanly_and_without_listen_loads_no_web_stack(bare_site):
+    with running(bare_site) as process:
+        bare_site.wait_until_applied()
 
-    assert process.returncode == 0
-    assert site.client.views("prod", live=False)[0].holder is None
-    imported = {line.split("|")[-1].strip() for line in lines if line.startswith("import time")}
-    assert "pygit2" in imported
-    assert not imported & {"starlette", "uvicorn", "jinja2", "prometheus_client", "apprise"}
-    records = [json.loads(line) for line in lines if not line.startswith("import time")]
-    assert any(record.get("sync") == "prod" for record in records)
+    assert bare_site.client.views("prod", live=False)[0].holder is None
+    assert "pygit2" in process.imported()
+    assert not process.imported() & {"starlette", "uvicorn", "jinja2", "prometheus_client"}
+    assert any(record.get("sync") == "prod" for record in process.records())
 
 
 def test_ui_prints_its_link_as_json_and_ends_on_ctrl_c(sandbox):
