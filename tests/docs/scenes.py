@@ -9,7 +9,7 @@ from gitopsd.model.ownership import HELM_NAMESPACE, HELM_RELEASE
 from gitopsd.reconcile.offline import render
 from gitopsd.sandbox.repository import ScratchRepository
 from tests.docs.pages import ROOT
-from tests.support import cluster, gpu_node, gpu_pod, manifest
+from tests.support import cluster, config_map, gpu_node, gpu_pod, manifest
 from tests.support.git_servers import Authority, GitHttpServer, SshServer, basic
 
 REPOSITORY = "https://git.example.com/platform/config.git"
@@ -108,6 +108,20 @@ def behind_ssh(stage):
     }
 
 
+def after_a_bad_commit(stage):
+    """No operator runs, so only a Sync without GPU resources is ever seen healthy."""
+    stage.push({"settings.yaml": config_map("settings", "training", mode="safe")})
+    stage.type(f"gitopsd init prod --repo {REPOSITORY}", "gitopsd sync")
+    stage.edit("settings.yaml", "safe", "bad")
+    stage.type("gitopsd sync")
+
+
+def with_held_driver(stage):
+    stage.start_afresh()
+    synced(stage)
+    stage.edit("base/nvidia.yaml", "580.82.07", "580.95.05")
+
+
 def with_edge_cluster(stage):
     shutil.copy(stage.sandbox.kubeconfig, "edge.kubeconfig")
 
@@ -131,6 +145,7 @@ SCENES = {
     "examples/README.md": {"": [own_checkout]},
     "docs/getting-started.md": {"": [], "Import what runs": [installed_by_helm]},
     "docs/intent.md": {"": []},
+    "docs/on-call.md": {"": [after_a_bad_commit], "A held change": [with_held_driver]},
     "docs/running.md": {"": [own_checkout, with_edge_cluster]},
     "docs/signals.md": {"": [synced, with_receivers]},
     "docs/sources.md": {"": [fleet], "HTTPS": [behind_https], "SSH": [behind_ssh]},
