@@ -56,8 +56,9 @@ class Step:
     manifest: Json | None = None
     rewrite: tuple[Json, ...] = ()
     """A JSON patch to the new content, where an apply alone cannot get there."""
+    before: Json | None = None
     after: Json | None = None
-    """Kept only for the providers' kinds."""
+    """Both are kept only for the providers' kinds."""
     fields: tuple[FieldChange, ...] = ()
     healing: bool = False
     overwrites_drift: bool = False

@@ -66,6 +66,7 @@ class Comparison:
             read=read_of(live) if live else None,
             manifest=wanted.manifest(self.owner, live),
             rewrite=preview.rewrite,
+            before=live if wanted.id.type in BY_KIND else None,
             after=preview.after if wanted.id.type in BY_KIND else None,
             fields=field_changes(wanted.id, found),
             healing=healing,

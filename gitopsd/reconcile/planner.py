@@ -86,6 +86,9 @@ class Planner:
             )
         survey = join(self._judge_all(round, remembered), entries)
         survey.findings[:0] = findings
+        # The watch may lag behind the object that a step was planned on, and hide its impact.
+        steps = chain(survey.changes, survey.waiting, survey.healing)
+        round.steering = {**round.steering, **{s.id: s.before for s in steps if s.before}}
         wanted = goal.wanted if goal else {}
         assessor = Assessor(
             wanted, round.steering, surroundings.context, stance.heals, stance.acknowledged
