@@ -45,6 +45,7 @@ def from_secret(name: str, text: bytes) -> Load:
                     raise config.ConfigException(
                         f"it uses {found[0]}, and only an inline token or -data keys are allowed"
                     )
+        _refuse_impersonation([parsed], dig(parsed, "current-context"))
         config.load_kube_config_from_dict(parsed, None, to, persist_config=False)
 
     return lambda: _load(f"the kubeconfig in Secret {name}", read)
@@ -63,16 +64,30 @@ def with_token(load: Load, token: str) -> Load:
     return reload
 
 
+def identity_headers(configuration: Configuration) -> dict[str, str]:
+    """Runs the credential plugin, or reads the pod's token, if the last one is about to expire."""
+    try:
+        settings = configuration.auth_settings().values()
+    except (config.ConfigException, OSError) as error:
+        message = f"cannot renew the credentials: {error}"
+        raise failure("cluster/unauthorized", message, "Log in again.", transient=True) from None
+    headers = {setting["key"]: (setting["value"] or "").strip() for setting in settings}
+    if not all(value.isascii() and value.isprintable() for value in headers.values()):
+        hint = "Remove its line breaks and other stray characters."
+        raise failure("cluster/bad-kubeconfig", "the kubeconfig's token is malformed", hint)
+    return {name.title(): value for name, value in headers.items() if value}
+
+
 def connection_pools(configuration: Configuration) -> Any:
     configuration.connection_pool_maxsize = 64
     return client.ApiClient(configuration).rest_client.pool_manager
 
 
 def _read(files: list[Path], context: str | None, to: Configuration) -> None:
-    if not context and len(files) > 1:
-        # kubectl obeys the first file's current-context, the Python client the last one's.
-        currents = (dig(yaml.safe_load(file.read_bytes()), "current-context") for file in files)
-        context = next(filter(None, currents), None)
+    parsed = [yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in files]
+    # kubectl obeys the first file's current-context, the Python client the last one's.
+    context = context or next(filter(None, (dig(one, "current-context") for one in parsed)), None)
+    _refuse_impersonation(parsed, context)
     joined = os.pathsep.join(map(str, files))
     try:
         config.load_kube_config(joined, context, to, persist_config=False)
@@ -80,6 +95,19 @@ def _read(files: list[Path], context: str | None, to: Configuration) -> None:
         if context and str(error).endswith("/contexts list"):
             raise config.ConfigException(f'it has no context "{context}"') from None
         raise
+
+
+def _refuse_impersonation(kubeconfigs: list[Any], context: str | None) -> None:
+    """The Python client ignores `as`, and would act with all the rights of the user behind it."""
+
+    def named(section: str, name: str | None) -> Any:
+        items = (item for one in kubeconfigs for item in dig(one, f"{section}s", default=()))
+        return next((dig(item, section) for item in items if dig(item, "name") == name), None)
+
+    if dig(named("user", dig(named("context", context), "user")), "as"):
+        raise config.ConfigException(
+            "its user impersonates another (`as`), which only a Sync's serviceAccountName can do"
+        )
 
 
 def _load(what: str, read: Callable[[Configuration], None]) -> Configuration:

@@ -2,12 +2,14 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import quote
 
 from gitopsd.cluster.transport import Call, Transport
 from gitopsd.model.findings import failure
 from gitopsd.model.objects import Kind
+from gitopsd.model.record import Json
 
 _AGGREGATED = {
     "Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,"
@@ -39,6 +41,10 @@ class Discovery:
         self._lock = threading.Lock()
         self._served: Served | None = None
         self._asked = 0.0
+        self.has_stale_groups = False
+        """An aggregated API is broken, and its kinds count as not served."""
+        self.listeners: set[Callable[[], None]] = set()
+        """Called when what is served has changed."""
 
     @property
     def served(self) -> Served:
@@ -54,14 +60,19 @@ class Discovery:
         with self._lock:
             if self._served is None or self._asked < wanted_since:
                 asked = time.monotonic()
-                served = self._read("/api") | self._read("/apis")
+                groups = self._groups("/api") + self._groups("/apis")
+                served, self.has_stale_groups = _served(groups)
                 self._asked = asked
-                if served != self._served:
+                if self._served is None:
                     self._served = served
+                elif served != self._served:
+                    self._served = served
+                    for listener in tuple(self.listeners):
+                        listener()
             assert self._served is not None
             return self._served
 
-    def _read(self, root: str) -> Served:
+    def _groups(self, root: str) -> list[Json]:
         _, answer = self._transport.send(Call("GET", root, headers=_AGGREGATED), lambda: None)
         if answer.get("kind") != "APIGroupDiscoveryList":
             raise failure(
@@ -69,22 +80,28 @@ class Discovery:
                 f"the cluster at {self._transport.host} offers no aggregated discovery",
                 "gitopsd needs Kubernetes 1.30 or later.",
             )
-        served: Served = {}
-        for group in answer.get("items") or ():
-            name = group["metadata"].get("name", "")
-            for version in group.get("versions", ()):
-                if version.get("freshness") == "Stale":  # a broken aggregated API
-                    continue
-                api_version = f"{name}/{version['version']}".lstrip("/")
-                for resource in version.get("resources", ()):
-                    kind = Kind(name, (resource.get("responseKind") or {}).get("kind", ""))
-                    served.setdefault(kind, {}).setdefault(
-                        version["version"],
-                        Resource(
-                            api_version,
-                            resource["resource"],
-                            resource["scope"] == "Namespaced",
-                            tuple(resource.get("shortNames", ())),
-                        ),
-                    )
-        return served
+        return answer.get("items") or []
+
+
+def _served(groups: list[Json]) -> tuple[Served, bool]:
+    served: Served = {}
+    stale = False
+    for group in groups:
+        name = group["metadata"].get("name", "")
+        for version in group.get("versions", ()):
+            if version.get("freshness") == "Stale":
+                stale = True
+                continue
+            api_version = f"{name}/{version['version']}".lstrip("/")
+            for resource in version.get("resources", ()):
+                kind = Kind(name, (resource.get("responseKind") or {}).get("kind", ""))
+                served.setdefault(kind, {}).setdefault(
+                    version["version"],
+                    Resource(
+                        api_version,
+                        resource["resource"],
+                        resource["scope"] == "Namespaced",
+                        tuple(resource.get("shortNames", ())),
+                    ),
+                )
+    return served, stale

@@ -8,6 +8,8 @@ from gitopsd.model.findings import Failure, Finding
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 
+MAY_PASS = "It may pass by itself; try again."
+
 # Server-side apply answers a bad manifest with HTTP 500.
 _BAD_MANIFEST = ("failed to create typed patch object", "failed to convert new object")
 _IMMUTABLE = re.compile(
@@ -15,6 +17,7 @@ _IMMUTABLE = re.compile(
     r"|pod updates may not change|may not be changed in an update|updates to \w+ are forbidden"
 )
 _RBAC = re.compile(r'User "[^"]*" cannot \w+ (resource|path) "[^"]*".*')
+_ANONYMOUS = 'User "system:anonymous" cannot'
 _HINTS = {
     401: ("cluster/unauthorized", "Log in again, or check the kubeconfig's credentials."),
     403: ("cluster/forbidden", "Grant that right, or act as a user who has it."),
@@ -43,6 +46,9 @@ class ApiError(Failure):
             Cause(cause.get("field", ""), cause.get("message", ""))
             for cause in dig(body, "details", "causes", default=())
         ]
+        if status == 403 and _ANONYMOUS in message:
+            # The client sends no credentials when their plugin fails.
+            status, message = 401, "the request carried no credentials"
         rbac = _RBAC.search(message) if status == 403 else None
         self.status = status
         self.reason: str = body.get("reason", "")
@@ -52,6 +58,7 @@ class ApiError(Failure):
         )
         self.forbidden = rbac is not None
         self.by_admission = "admission webhook" in message or "AdmissionPolicy" in message
+        self.webhook_is_down = "failed calling webhook" in message
         self.malformed = any(phrase in message for phrase in _BAD_MANIFEST) or (
             status == 400 and not self.by_admission
         )
@@ -66,8 +73,8 @@ class ApiError(Failure):
             withheld = "the server's words are withheld, since they may quote the Secret"
             message = rbac[0] if rbac else f"HTTP {status} {self.reason} ({withheld})"
         self.message, self.causes = message, causes
-        transient = status in (408, 409, 429) or (status >= 500 and not self.malformed)
-        hint = "It may pass by itself; try again." if transient else ""
+        transient = status in (408, 409, 410, 429) or (status >= 500 and not self.malformed)
+        hint = MAY_PASS if transient else ""
         code, hint = _HINTS[status] if rbac or status == 401 else ("cluster/refused", hint)
         super().__init__(Finding(code=code, message=message, hint=hint), transient=transient)
 

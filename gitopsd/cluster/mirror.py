@@ -20,7 +20,7 @@ T = TypeVar("T")
 WATCH_SECONDS = 30
 """Bookmarks are no heartbeat, so a watch is short and its orderly end is the sign of life."""
 LONGEST_PAUSE = 10.0
-FORBIDDEN_PAUSE = 60.0
+_FORBIDDEN_PAUSE = 60.0
 
 log = logging.getLogger("gitopsd")
 
@@ -32,8 +32,7 @@ class Mirror(Generic[T]):
         self.listeners: set[OnChange] = set()
         self.heard_at: datetime = clock.now()
         self._api = api
-        self._still_wanted = wanted
-        self._ended = False
+        self._wanted = wanted
         self._ended = False
         self._error: Exception | None = None
         self._listing = threading.Lock()
@@ -74,11 +73,6 @@ class Mirror(Generic[T]):
         self._ended = self._ended or not self._wanted()
         return not self._ended
 
-    def _wanted(self) -> bool:
-        """One no is final: its owner has forgotten it by then."""
-        self._ended = self._ended or not self._still_wanted()
-        return not self._ended
-
     def _run(self) -> None:
         failures = 0
         while self._goes_on():
@@ -93,7 +87,8 @@ class Mirror(Generic[T]):
                 failures += 1
             pause = min(0.1 * 2 ** min(failures, 10), LONGEST_PAUSE) * random.uniform(0.5, 1)
             unserved = error is None and not self.table.position
-            self._retry.wait(FORBIDDEN_PAUSE if unserved or isinstance(error, Unreadable) else pause)
+            lasting = unserved or isinstance(error, Unreadable)
+            self._retry.wait(_FORBIDDEN_PAUSE if lasting else pause)
         self._error = failure("cluster/closed", "the connection is closed", "", transient=True)
         self._loaded.set()
 

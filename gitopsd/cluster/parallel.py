@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,6 +17,7 @@ def in_parallel(
     if len(items) < 2:
         return [work(item) for item in items]
     results: dict[int, R] = {}
+    errors: list[BaseException] = []
     queue = iter(range(len(items)))
     stop = threading.Event()
 
@@ -26,15 +26,21 @@ def in_parallel(
             while not stop.is_set() and (index := next(queue, None)) is not None:
                 results[index] = work(items[index])
                 done(len(results))
-        except BaseException:
+        except BaseException as error:
+            errors.append(error)
             stop.set()
-            raise
 
-    workers = min(WORKERS, len(items))
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            for future in [pool.submit(drain) for _ in range(workers)]:
-                future.result()
-        finally:
-            stop.set()
+    # Not an executor, whose threads would keep the process from exiting while a request hangs.
+    threads = [threading.Thread(target=drain, daemon=True) for _ in range(min(WORKERS, len(items)))]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    finally:
+        stop.set()
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join()
+    if errors:
+        raise errors[0]
     return [results[index] for index in range(len(items))]

@@ -43,12 +43,19 @@ class Table(Generic[T]):
         self._ahead: dict[tuple[str, str], int] = {}
         self._api_version = ""
 
+    @property
+    def is_served(self) -> bool:
+        """As of the last list."""
+        return bool(self._api_version)
+
     def values(self) -> list[T]:
         with self._lock:
             return list(self._values.values())
 
     def load(self, api: Api) -> None:
         values, position, api_version = {}, "", ""
+        with self._lock:
+            self._ahead.clear()  # After a restore of etcd, these versions may never come.
         if resource := api.discovery.find(self.query.kind, self.query.version):
             api_version = resource.api_version
             try:
@@ -61,8 +68,11 @@ class Table(Generic[T]):
                     raise Unreadable(error.message) from None
                 raise
         with self._lock:
+            # A write that was noted while the list was under way is newer than the list.
+            ahead = {key: at for key, at in self._ahead.items() if at > _number(position) > 0}
+            values |= {key: self._values[key] for key in ahead if key in self._values}
             differs = values != self._values or api_version != self._api_version
-            self._values, self._ahead = values, {}
+            self._values, self._ahead = values, ahead
             self.position, self._api_version = position, api_version
         if differs:
             self._on_change(None, None)
@@ -92,7 +102,7 @@ class Table(Generic[T]):
         key, version = _key(body), _number(body["metadata"]["resourceVersion"])
         old = value = query.keep(body)
         with self._lock:
-            if version > _number(self.position):
+            if version > max(_number(self.position), self._ahead.get(key, 0)):
                 self._ahead[key] = version
                 old = self._put(key, value)
         if old != value:

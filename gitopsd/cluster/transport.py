@@ -1,11 +1,13 @@
 """HTTP to one API server: credentials, timeouts and retries."""
 
 import json
+import math
 import random
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -14,19 +16,22 @@ from typing import Any
 import urllib3
 
 from gitopsd import __version__
-from gitopsd.cluster.credentials import Load, connection_pools
+from gitopsd.cluster.credentials import Load, connection_pools, identity_headers
 from gitopsd.cluster.errors import ApiError, Unreachable
 from gitopsd.model import clock
+from gitopsd.model.findings import Failure
 from gitopsd.model.record import Json
 
 CONNECT_TIMEOUT = 5.0
 READ_TIMEOUT = 35.0  # An admission webhook may take 30 s.
 _IN_FLIGHT = 24
-_PAUSES = (0.05, 0.2, 0.6)
+PAUSES = (0.05, 0.2, 0.6)
 _THROTTLED_TRIES = 6
 _LONGEST_RETRY_AFTER = 10
 _TOKEN_REUSE = 30.0
 _CLOCK_CHECK = 60.0
+_CLOCK_TOLERANCE = timedelta(seconds=1.5)
+"""Two holders of a Lease then differ by less than the 5 s between its write limit and its end."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Call:
     secret: bool = False
     """The server's errors may quote a Secret."""
     deadline: float | None = None
-    """Seconds. An urgent call, such as a Lease's renewal, neither queues nor retries."""
+    """Seconds. An urgent call, such as a Lease's renewal, does not queue and hardly retries."""
 
 
 class Transport:
@@ -47,7 +52,7 @@ class Transport:
         self._lock = threading.Lock()
         self._slots = threading.BoundedSemaphore(_IN_FLIGHT)
         self._skew = timedelta()
-        self._skew_measured = -_CLOCK_CHECK
+        self._skew_measured = -float("inf")
         self._reload()
 
     def now(self) -> datetime:
@@ -56,27 +61,28 @@ class Transport:
 
     def send(self, call: Call, fence: Callable[[], None]) -> tuple[int, Json]:
         """Every call may be repeated: creates have a name, and other writes a precondition."""
-        pauses = iter(() if call.deadline else _PAUSES)
-        throttled = 0
+        pauses, throttled = iter(PAUSES), 0
+        last_try = time.monotonic() + (call.deadline / 3 if call.deadline else math.inf)
         while True:
+            problem: Failure
             try:
                 response = self._attempt(call, fence)
             except urllib3.exceptions.HTTPError as error:
+                problem = self._unreachable(error)
                 pause = None if _is_lasting(error) else next(pauses, None)
-                if pause is None:
-                    raise Unreachable(self.host, _explain(error)) from None
             else:
                 if response.status < 300:
                     return response.status, self._decode(response.data)
-                refusal = ApiError.parse(response.status, response.data, secret=call.secret)
-                if response.status == 429 and not call.deadline:
+                problem = ApiError.parse(response.status, response.data, secret=call.secret)
+                if not _is_worth_repeating(problem):
+                    pause = None
+                elif problem.status == 429 or "Retry-After" in response.headers:
                     throttled += 1
                     pause = _retry_after(response) if throttled < _THROTTLED_TRIES else None
                 else:
-                    retry = refusal.transient and response.status != 409
-                    pause = next(pauses, None) if retry else None
-                if pause is None:
-                    raise refusal
+                    pause = next(pauses, None)
+            if pause is None or time.monotonic() + pause > last_try:
+                raise problem
             time.sleep(pause * random.uniform(1, 1.3))
 
     def stream(self, call: Call, silence: float) -> Iterator[Json]:
@@ -94,40 +100,58 @@ class Transport:
                 response.close()
                 response.release_conn()
         except urllib3.exceptions.HTTPError as error:
-            raise Unreachable(self.host, _explain(error)) from None
+            raise self._unreachable(error) from None
 
     def close(self) -> None:
+        """Drops the idle connections. Those in use close when they are done."""
         self._pools.clear()
+        self._pool = self._pools.connection_from_url(self.host)
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        if _is_lasting(error):
+            self.close()  # After a failover, each idle connection would hang in its turn.
+        return Unreachable(self.host, _explain(error))
 
     def _attempt(self, call: Call, fence: Callable[[], None]) -> Any:
         if call.deadline:
             return self._open(call, call.deadline)
         with self._slots:
-            fence()
-            return self._open(call, READ_TIMEOUT)
+            return self._open(call, READ_TIMEOUT, fence)
 
-    def _open(self, call: Call, timeout: float, *, preload: bool = True) -> Any:
+    def _open(
+        self,
+        call: Call,
+        timeout: float,
+        fence: Callable[[], None] = lambda: None,
+        *,
+        preload: bool = True,
+    ) -> Any:
         # Apply refuses the escapes that json.dumps makes of an emoji by default.
         body = None if call.body is None else json.dumps(call.body, ensure_ascii=False).encode()
 
         def request() -> Any:
-            return self._pool.urlopen(
+            headers = {**self._identity(), **call.headers}
+            fence()  # Only now, since a credential plugin may take any time.
+            began = time.monotonic()
+            response = self._pool.urlopen(
                 call.method,
                 self._prefix + call.target,
                 body=body,
-                headers={**self._identity(), **call.headers},
+                headers=headers,
                 timeout=urllib3.Timeout(connect=min(timeout, CONNECT_TIMEOUT), read=timeout),
                 retries=False,
                 redirect=False,
                 preload_content=preload,
             )
+            self._measure_skew(response, began)
+            return response
 
         response = request()
-        if response.status == 401:
-            self._renew()
+        anonymous = response.status == 403 and "Authorization" not in self._identity()
+        if response.status == 401 or (anonymous and not self._configuration.cert_file):
             response.drain_conn()
+            self._renew()
             response = request()
-        self._measure_skew(response)
         return response
 
     def _reload(self) -> None:
@@ -152,16 +176,19 @@ class Transport:
         with self._lock:
             if self._headers is None or time.monotonic() > self._headers[0]:
                 headers = {"User-Agent": f"gitopsd/{__version__}", "Accept": "application/json"}
-                for setting in self._configuration.auth_settings().values():
-                    headers[setting["key"]] = (setting["value"] or "").strip()
+                headers |= identity_headers(self._configuration)
                 self._headers = (time.monotonic() + _TOKEN_REUSE, headers)
             return self._headers[1]
 
-    def _measure_skew(self, response: Any) -> None:
-        if time.monotonic() - self._skew_measured > _CLOCK_CHECK and "Date" in response.headers:
-            self._skew_measured = time.monotonic()
-            skew = parsedate_to_datetime(response.headers["Date"]) - clock.now()
-            self._skew = skew if abs(skew) > timedelta(seconds=3) else timedelta()
+    def _measure_skew(self, response: Any, began: float) -> None:
+        """A slow answer's date is old when it arrives, and any date is cut to whole seconds."""
+        now = time.monotonic()
+        if now - self._skew_measured > _CLOCK_CHECK and now - began < 1:
+            with suppress(ValueError, TypeError):  # A proxy may drop or mangle the header.
+                date = parsedate_to_datetime(response.headers.get("Date"))
+                skew = date + timedelta(seconds=0.5) - clock.now()
+                self._skew = skew if abs(skew) > _CLOCK_TOLERANCE else timedelta()
+                self._skew_measured = now
 
     def _decode(self, data: bytes) -> Json:
         try:
@@ -169,6 +196,11 @@ class Transport:
         except ValueError:
             raise Unreachable(self.host, "what answers there is not an API server") from None
         return body
+
+
+def _is_worth_repeating(refusal: ApiError) -> bool:
+    """At once, that is. A conflict needs a new read, and an expired list a new start."""
+    return refusal.transient and refusal.status not in (409, 410) and not refusal.webhook_is_down
 
 
 def _retry_after(response: Any) -> float:

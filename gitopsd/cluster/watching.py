@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -12,7 +11,7 @@ from gitopsd.cluster.mirror import Mirror
 from gitopsd.cluster.table import OnChange
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure
-from gitopsd.model.live import Query
+from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import CRD, Kind
 from gitopsd.model.record import Json
 
@@ -24,8 +23,8 @@ _DISCOVERY_LAGS = (0.3, 2.0)
 LONGEST_DISCOVERY_PAUSE = 30.0
 
 
-def _crd_version(body: Json) -> str:
-    return str(body["metadata"]["resourceVersion"])
+def _crd_version(body: Json) -> tuple[str, str]:
+    return body["metadata"]["name"], body["metadata"]["resourceVersion"]
 
 
 _CRDS = Query(CRD, _crd_version, metadata_only=True)
@@ -40,10 +39,10 @@ class Watching:
         self._mirrors: dict[Query[Any], Mirror[Any]] = {}
         self._last_used: dict[Query[Any], float] = {}
         self._views: set[Subscription] = set()
-        self._closed = False
-        self._crd_changed = threading.Event()
-        self.listen(_CRDS, lambda old, new: self._crd_changed.set())
-        threading.Thread(target=self._follow_crds, name="discovery", daemon=True).start()
+        self._closed = self._refresh_failed = False
+        self._kinds_changed = threading.Event()
+        self._crds = self.listen(_CRDS, lambda old, new: self._kinds_changed.set())
+        threading.Thread(target=self._follow_kinds, name="discovery", daemon=True).start()
 
     def view(self, on_change: OnChange) -> "Subscription":
         view = Subscription(self, on_change)
@@ -67,7 +66,7 @@ class Watching:
 
     def close(self) -> None:
         self._closed = True
-        self._crd_changed.set()
+        self._kinds_changed.set()
         self._retry_all()
 
     def _retry_all(self) -> None:
@@ -83,17 +82,51 @@ class Watching:
             del self._mirrors[query], self._last_used[query]
             return False
 
-    def _follow_crds(self) -> None:
-        while self._crd_changed.wait() and not self._closed:
-            for lag in _DISCOVERY_LAGS:
-                self._crd_changed.clear()
-                time.sleep(lag)
-                with suppress(Failure):
-                    self.api.discovery.refresh()
-                self.schema_epoch += 1
-                self._retry_all()
-                for view in tuple(self._views):
-                    view.notify(None, None)
+    def _follow_kinds(self) -> None:
+        """Nothing announces that a restarted server or a mended aggregated API serves again."""
+        discovery, pause = self.api.discovery, _DISCOVERY_LAGS[0]
+        discovery.listeners.add(self._kinds_changed.set)
+        while not self._closed:
+            if self._kinds_changed.wait(pause if self._has_gaps() else None):
+                pause = _DISCOVERY_LAGS[0]
+                for lag in _DISCOVERY_LAGS:
+                    self._kinds_changed.clear()
+                    time.sleep(lag)
+                    self._refresh()
+                    self._outdate()
+            else:
+                pause = min(pause * 2, LONGEST_DISCOVERY_PAUSE)
+                self._refresh()
+        discovery.listeners.discard(self._kinds_changed.set)
+
+    def _has_gaps(self) -> bool:
+        discovery = self.api.discovery
+        try:
+            served = {
+                f"{resource.plural}.{kind.group}"
+                for kind, versions in discovery.served.items()
+                for resource in versions.values()
+            }
+            missing = any(name not in served for name, _ in self._crds.values())
+        except Unreadable:
+            missing = False
+        except Failure:
+            return True
+        return missing or discovery.has_stale_groups or self._refresh_failed
+
+    def _refresh(self) -> None:
+        self._refresh_failed = False
+        try:
+            if not self._closed:
+                self.api.discovery.refresh()
+        except Failure:
+            self._refresh_failed = True
+
+    def _outdate(self) -> None:
+        self.schema_epoch += 1
+        self._retry_all()
+        for view in tuple(self._views):
+            view.notify(None, None)
 
 
 class Subscription:

@@ -45,9 +45,11 @@ class Backoff:
 
     def next(self, *, quick: bool) -> float:
         """Seconds until the next attempt."""
-        if self._due is None or self.is_due():
-            first, longest = (0.5, LONGEST_QUICK_PAUSE) if quick else (2.0, LONGEST_SLOW_PAUSE)
+        first, longest = (0.5, LONGEST_QUICK_PAUSE) if quick else (2.0, LONGEST_SLOW_PAUSE)
+        now = time.monotonic()
+        if self._due is None or self._due <= now:
             pause = min(first * 2 ** min(self._attempts, 10), longest)
             self._attempts += 1
-            self._due = time.monotonic() + pause * random.uniform(0.8, 1)
-        return self._due - time.monotonic()
+            self._due = now + pause * random.uniform(0.8, 1)
+        self._due = min(self._due, now + longest)
+        return self._due - now

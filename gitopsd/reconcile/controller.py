@@ -14,8 +14,9 @@ from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from gitopsd.cluster.api import Api
-from gitopsd.cluster.lease import RENEW_EVERY, Lease, leases_in, new_identity
+from gitopsd.cluster.lease import DURATION, RENEW_EVERY, WRITE_LIMIT, Lease, leases_in, new_identity
 from gitopsd.cluster.mirror import Mirror
+from gitopsd.cluster.parallel import in_parallel
 from gitopsd.cluster.watching import Watching
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure, failure
@@ -24,19 +25,20 @@ from gitopsd.model.objects import SECRET, annotations_of
 from gitopsd.model.record import Json
 from gitopsd.model.resources import OPERATION, SYNC, Operation, Sync
 from gitopsd.model.views import Observer
-from gitopsd.reconcile.alarm import Alarm
+from gitopsd.reconcile.alarm import Alarm, Backoff
 from gitopsd.reconcile.feed import Sources
 from gitopsd.reconcile.journal import unfinished
 from gitopsd.reconcile.observers import Observers
 from gitopsd.reconcile.sharing import REPLICA, Share, lease_name
-from gitopsd.reconcile.store import Store, as_sync, secret_data
+from gitopsd.reconcile.store import Store, as_sync, readable, secret_data
 from gitopsd.reconcile.targets import WatchedTargets
 from gitopsd.reconcile.worker import Commons, Worker
 
 T = TypeVar("T")
 
 _REFRESH = "gitopsd.io/refresh"
-_STOP_TIMEOUT = 10.0
+_STOP_TIMEOUT = DURATION - WRITE_LIMIT
+"""What a write in flight also gets when a Lease runs out."""
 
 log = logging.getLogger("gitopsd")
 
@@ -47,11 +49,8 @@ class _Watched(NamedTuple):
 
 
 def _watched(body: Json) -> _Watched | None:
-    try:
-        return _Watched(as_sync(body), annotations_of(body).get(_REFRESH, ""))
-    except Failure as problem:
-        log.error("%s", problem)
-        return None
+    sync = readable(as_sync, body)
+    return _Watched(sync, annotations_of(body).get(_REFRESH, "")) if sync else None
 
 
 class Controller:
@@ -63,7 +62,7 @@ class Controller:
         self._presence = Lease(api, namespace, name, self._identity)
         self._workers: dict[str, Worker] = {}
         self._alarm = Alarm()
-        self._stopping = False
+        self._started = self._stopping = False
         self._sync_seen_at = time.monotonic()
         self._thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
         executors = {"default": ThreadPoolExecutor(64)}
@@ -94,32 +93,38 @@ class Controller:
         self._scheduler.add_job(self._presence.renew, "interval", seconds=RENEW_EVERY)
         self._scheduler.start()
         self._thread.start()
+        self._started = True
 
     def stop(self) -> None:
         """Lets the writes in flight finish, and hands the Leases over."""
-        if not self._thread.is_alive():
+        if not self._started or self._stopping:
             return
         self._stopping = True
         self._alarm.set()
+        deadline = time.monotonic() + _STOP_TIMEOUT
+        for worker in list(self._workers.values()):
+            worker.stop()
         self._thread.join(_STOP_TIMEOUT)
         workers = list(self._workers.values())
-        for worker in workers:
+        for worker in workers:  # The supervisor may have engaged one more.
             worker.stop()
         self._presence.delete()
-        deadline = time.monotonic() + _STOP_TIMEOUT
-        for worker in workers:
+        for worker in filter(lambda worker: worker.thread.is_alive(), workers):
             worker.thread.join(max(0, deadline - time.monotonic()))
+        # A worker that hangs on a dead cluster can write no more, and need not be waited for.
+        in_parallel(Lease.release, [worker.lease for worker in workers if worker.lease.held])
         self._scheduler.shutdown(wait=False)
         self._home.close()
 
     def alive(self) -> bool:
-        return self._thread.is_alive()
+        """Also before the start, which may take long: a liveness probe must not end that."""
+        return not self._started or self._thread.is_alive()
 
     def ready(self) -> bool:
-        return self.alive() and not self._stopping and self._syncs.is_current
+        return self._thread.is_alive() and not self._stopping and self._syncs.is_current
 
     def syncs(self) -> list[Sync]:
-        return [watched.sync for watched in self._syncs.table.values()]
+        return [watched.sync for watched in self._syncs.table.values()] if self._started else []
 
     def secret(self, name: str) -> Mapping[str, bytes] | None:
         query = Query(SECRET, secret_data, self._store.namespace, fields=f"metadata.name={name}")
@@ -131,13 +136,17 @@ class Controller:
             self._store.api.merge(self._store.stub(SYNC, sync.name), patch)
 
     def _supervise(self) -> None:
-        share = Share(self._identity)
+        share, backoff = Share(self._identity), Backoff()
         self._alarm.set()
         while self._alarm.wait() and not self._stopping:
             try:
                 self._alarm.set(self._balance(share))
+                backoff.reset()
             except Failure as problem:
                 log.warning("%s", problem)
+                self._alarm.set(min(backoff.next(quick=True), RENEW_EVERY))
+            except Exception:
+                log.exception("sharing out the Syncs crashed")
                 self._alarm.set(RENEW_EVERY)
 
     def _balance(self, share: Share) -> float:
@@ -152,7 +161,7 @@ class Controller:
             elif sync.metadata.generation > worker.sync.metadata.generation:
                 worker.update(sync)
                 self._schedule_polls(worker)
-        if syncs and not self._presence.held:
+        if syncs and not (self._presence.held or self._stopping):
             self._presence.acquire()
         api, leases = self._store.api, _values(self._leases)
         serving = [name for name, worker in self._workers.items() if not worker.stopping]

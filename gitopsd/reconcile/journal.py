@@ -1,5 +1,6 @@
 """A Sync's Operations: claiming what was asked for, and recording what was done."""
 
+import logging
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
@@ -9,22 +10,26 @@ from gitopsd.model.live import Query
 from gitopsd.model.record import Json
 from gitopsd.model.resources import (
     OPERATION,
+    Metadata,
     Operation,
     OperationAction,
     OperationSpec,
     OperationStatus,
     Sync,
 )
-from gitopsd.reconcile.store import RECORD_LABEL, Store, as_operation
+from gitopsd.reconcile.store import RECORD_LABEL, Store, as_operation, readable
 
 EXPIRY = timedelta(minutes=10)
+
+log = logging.getLogger("gitopsd")
 
 
 def unfinished(body: Json) -> Operation | None:
     """For a Query. A record of an automatic run is never a request, whatever its status."""
     outcome = (body.get("status") or {}).get("outcome", "pending")
-    open_request = outcome in ("pending", "running") and not body["spec"].get("automatic")
-    return as_operation(body) if open_request else None
+    if outcome not in ("pending", "running") or body["spec"].get("automatic"):
+        return None
+    return readable(as_operation, body)
 
 
 def in_order(operations: Iterable[Operation]) -> list[Operation]:
@@ -47,7 +52,8 @@ class Journal:
         self._sync = sync
         self._whoami = whoami
         self._kept: dict[str, datetime] | None = None
-        self._unsaved: list[tuple[Operation, OperationStatus]] = []
+        self._unsaved: list[tuple[Metadata | Json, OperationStatus]] = []
+        """Each outcome with its Operation, or with the body of one that is yet to be created."""
 
     def claim(self, operation: Operation) -> bool:
         """False where it must not run. A request runs once: one that was begun is only closed."""
@@ -75,8 +81,7 @@ class Journal:
         return status.outcome == "running"
 
     def finish(self, operation: Operation, status: OperationStatus) -> None:
-        self._unsaved.append((operation, status.model_copy(update={"finished": clock.now()})))
-        self.flush()
+        self._save(operation.metadata, status)
 
     def record(self, action: OperationAction, reason: str, status: OperationStatus) -> None:
         sync = self._sync
@@ -88,20 +93,26 @@ class Journal:
             by=self._whoami(),
             automatic=True,
         )
-        created = self._store.create(self._store.record(OPERATION, sync, spec))
-        self.finish(as_operation(created), status)
+        self._save(self._store.record(OPERATION, sync, spec), status)
+
+    def _save(self, operation: Metadata | Json, status: OperationStatus) -> None:
+        self._unsaved.append((operation, status.model_copy(update={"finished": clock.now()})))
+        self.flush()
 
     def flush(self) -> None:
         """An outcome that could not be written is kept, so that it is not taken for a crash."""
         while self._unsaved:
             operation, status = self._unsaved[0]
             try:
-                self._store.set_status(OPERATION, operation.metadata, status)
+                if not isinstance(operation, Metadata):
+                    operation = as_operation(self._store.create(operation)).metadata
+                self._store.set_status(OPERATION, operation, status)
+                self._records[operation.name] = status.finished or clock.now()
             except ApiError as error:
-                if error.transient:
+                if error.transient or error.status == 401:
                     raise
+                log.warning("cannot record an outcome: %s", error, extra={"sync": self._sync.name})
             del self._unsaved[0]
-            self._records[operation.metadata.name] = status.finished or clock.now()
 
     def trim(self, now: datetime) -> None:
         retention, records = self._sync.spec.retention, self._records

@@ -61,8 +61,7 @@ class Ledger:
             return
         spec = inventory.encode(self.entries, self._sync.metadata.uid)
         body = self._store.record(INVENTORY, self._sync, spec, self._sync.name, self._version)
-        api = self._store.api
         # If this fails, the cluster's copy is the truth: digests recover whatever it lacks.
         entries, self._entries, self.due = self._entries, None, None
-        stored = api.update(body) if self._version else api.create(body)
+        stored = self._store.put(body)
         self._entries, self._version = entries, stored["metadata"]["resourceVersion"]

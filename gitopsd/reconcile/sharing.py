@@ -14,6 +14,7 @@ OBSERVED_AT = "gitopsd.io/observed-at"
 """Annotations of a Sync's Lease, which is written anyway; an idle Sync's status is not."""
 _GRACE = timedelta(seconds=3)
 """How long a free Sync is left to a replica that is under its share."""
+_PATIENCE = timedelta(seconds=2 * DURATION)
 _FORGOTTEN = timedelta(minutes=5)
 
 
@@ -33,6 +34,7 @@ class Share:
     def __init__(self, identity: str) -> None:
         self._identity = identity
         self._free_since: dict[str, datetime] = {}
+        self._keep_until: datetime | None = None
 
     def moves(
         self,
@@ -55,6 +57,9 @@ class Share:
         self._free_since = {name: self._free_since.get(name, now) for name in free}
         room = max(0, share - len(serving))
         orphans = [name for name in free[room:] if now - self._free_since[name] >= _GRACE]
+        if orphans:  # Who left them would leave them again, and each handover stops a sync.
+            self._keep_until = now + _PATIENCE
+        surplus = () if self._keep_until and now < self._keep_until else serving[share:]
         known = set(map(lease_name, syncs))
         expired = [
             name
@@ -63,4 +68,4 @@ class Share:
         ]
         waits = [(expires - now).total_seconds() + 0.05 for expires in others.values()]
         wait = 1.0 if free else min(waits, default=DURATION)
-        return Moves(free[:room] + orphans, serving[share:], expired, wait)
+        return Moves(free[:room] + orphans, surplus, expired, wait)

@@ -1,8 +1,9 @@
 """gitopsd's own resources in one namespace."""
 
 import base64
+import logging
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from gitopsd.cluster.api import Api
 from gitopsd.cluster.errors import ApiError
-from gitopsd.model.findings import failure
+from gitopsd.model.findings import Failure, failure
 from gitopsd.model.live import Query
 from gitopsd.model.objects import API_VERSION, SECRET, Kind, ObjectId
 from gitopsd.model.ownership import Owner
@@ -36,6 +37,8 @@ RECORD_LABEL = "gitopsd.io/of-sync"
 """On a Sync's records. Not the label of its objects, which would mark them for pruning."""
 DIGEST_KEY = "gitopsd-digest-key"
 
+log = logging.getLogger("gitopsd")
+
 
 def parse(model: type[R], body: Json) -> R:
     try:
@@ -46,6 +49,15 @@ def parse(model: type[R], body: Json) -> R:
         message = f"cannot read {ObjectId.of(body)}: {where}: {first['msg']}"
         hint = "Correct it with kubectl, or upgrade gitopsd if a later one wrote it."
         raise failure("sync/unreadable", message, hint) from None
+
+
+def readable(read: Callable[[Json], R], body: Json) -> R | None:
+    """For a watch that serves every Sync, which one bad resource must not stop."""
+    try:
+        return read(body)
+    except Failure as problem:
+        log.error("%s", problem)
+        return None
 
 
 def as_sync(body: Json) -> Sync:
@@ -143,6 +155,17 @@ class Store:
         except ApiError as error:
             existing = self.api.get(ObjectId.of(body)) if error.reason == "AlreadyExists" else None
             if existing is None:
+                raise
+            return existing
+
+    def put(self, body: Json) -> Json:
+        """Creates, or updates the version that `body` names. Likewise safe to repeat."""
+        write = self.api.update if "resourceVersion" in body["metadata"] else self.api.create
+        try:
+            return write(body)
+        except ApiError as error:
+            existing = self.api.get(ObjectId.of(body)) if error.status == 409 else None
+            if existing is None or existing["spec"] != body["spec"]:
                 raise
             return existing
 

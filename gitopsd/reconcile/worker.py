@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from gitopsd.cluster.errors import MAY_PASS
 from gitopsd.cluster.lease import Lease, LeaseLost
 from gitopsd.cluster.watching import Subscription, Watching
 from gitopsd.model import clock
@@ -16,7 +17,7 @@ from gitopsd.model.ownership import Owner
 from gitopsd.model.resources import Operation, Sync
 from gitopsd.model.views import Observer
 from gitopsd.reconcile import controls
-from gitopsd.reconcile.alarm import Alarm, Backoff
+from gitopsd.reconcile.alarm import LONGEST_QUICK_PAUSE, Alarm, Backoff
 from gitopsd.reconcile.drift_book import DriftBook
 from gitopsd.reconcile.feed import Feed, Sources
 from gitopsd.reconcile.inspector import Inspector
@@ -28,6 +29,7 @@ from gitopsd.reconcile.session import Session
 from gitopsd.reconcile.sharing import FETCHED_AT, OBSERVED_AT
 from gitopsd.reconcile.status import Result
 from gitopsd.reconcile.store import Store
+from gitopsd.reconcile.surroundings import ANSWERS_LAST
 from gitopsd.reconcile.targets import Address, Secrets, Target, WatchedTargets
 from gitopsd.reconcile.writer import Writer
 
@@ -67,6 +69,8 @@ class Worker:
         self._schema_epoch = 0
         self._backoff = Backoff()
         self._passed = 0.0
+        self._last: Result | None = None
+        self._status_in_doubt = False
         self._poll_lock = threading.Lock()
         self._poll_since: float | None = None
         self.thread = threading.Thread(target=self._work, name=f"sync {sync.name}", daemon=True)
@@ -126,16 +130,18 @@ class Worker:
             except Failure as problem:
                 if not self.stopping:
                     log.warning("%s", problem, extra=extra)
+                self._status_in_doubt = True
                 self.alarm.set(self._backoff.next(quick=True))
             except Exception:
                 log.exception("the sync crashed", extra=extra)
-                self._disconnect()
                 self._session = None
                 self.alarm.set(self._backoff.next(quick=False))
         notes = self._freshness()
-        self._disconnect()
-        self.lease.release(notes)
-        self._commons.observer.released(self.sync)
+        try:
+            self._disconnect()
+        finally:
+            self.lease.release(notes)
+            self._commons.observer.released(self.sync)
 
     def _turn(self) -> None:
         session = self._current_session()
@@ -146,13 +152,19 @@ class Worker:
             self._runner.inspector.planner.forget(lambda case, verdict: not verdict.passing)
         result = session.sync_unasked()
         self._passed = time.monotonic()
+        if self._last and self._last.commit != result.commit:
+            self._backoff.reset()
+        self._last = result
         self._schedule(session.sync, result)
 
     def _schedule(self, sync: Sync, result: Result) -> None:
         now = clock.now()
         moments = list(controls.moments(sync, now))
         if result.again:
-            self.alarm.set(self._backoff.next(quick=result.failure != "CommitRefused"))
+            lasting = result.failure in ("CommitRefused", "WriteFailed") and not any(
+                finding.hint == MAY_PASS for finding in result.findings
+            )
+            self.alarm.set(self._backoff.next(quick=not lasting))
         else:
             self._backoff.reset()
         if self._runner and result.failure != "ClusterFailed":
@@ -161,17 +173,26 @@ class Worker:
                 self.alarm.set(due - time.monotonic())
         for moment in moments:
             self.alarm.set((moment - now).total_seconds())
+        if any(found.state == "progressing" for found in result.notable or ()):
+            self.alarm.set(ANSWERS_LAST)
         self.alarm.set(_HOUSEKEEPING)
 
     def _current_session(self) -> Session:
         session = self._session
-        if session and session.sync.metadata.generation >= self.sync.metadata.generation:
+        if session and session.sync.metadata.generation < self.sync.metadata.generation:
+            session = None
+        if session and not self._status_in_doubt:
             return session
-        # The watch may lag behind the last holder's final status.
+        # The watch may lag behind the last holder's final status, and a write of our own that
+        # seemed to fail may have gone through.
         sync = self._store.sync(self.sync.name)
         if sync is None or sync.metadata.uid != self.sync.metadata.uid:
             self.stop()
             raise LeaseLost
+        self._status_in_doubt = False
+        if session:
+            session.sync = session.sync.model_copy(update={"status": sync.status})
+            return session
         if sync.spec.source != self.feed.source:  # The controller is about to hear of it.
             raise failure("sync/changing", "the Sync's source has just changed", "", transient=True)
         self._disconnect()
@@ -240,4 +261,7 @@ class Worker:
                 self._unhurried()
 
     def _unhurried(self) -> None:
-        self.alarm.set(max(0.05, self._passed + _UNHURRIED - time.monotonic()))
+        # Each pass repeats a refused write, so a busy fleet must not set the pace then.
+        refused = self._last is not None and self._last.failure == "WriteFailed"
+        pause = LONGEST_QUICK_PAUSE if refused else _UNHURRIED
+        self.alarm.set(max(0.05, self._passed + pause - time.monotonic()))

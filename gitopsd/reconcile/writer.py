@@ -92,6 +92,8 @@ class Writer:
             self.reader.note(api.merge(target | {"metadata": metadata}, patch))
             return None
         if step.via == "overlay":
+            if step.rewrite:
+                api.patch(manifest, list(step.rewrite))
             self.reader.note(api.apply(manifest, manager=OVERLAY_MANAGER, force=False).body)
             return step.entry._replace(live="") if step.wanted else None
         if step.read is None:

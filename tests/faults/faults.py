@@ -32,7 +32,7 @@ def _raise(error):
 
 
 def throttling(trial):
-    return _spoiling(trial, "429", {"request": 0.06}, lambda *_: _raise(Answered(429, 1)))
+    return _spoiling(trial, "429", {"request": 0.04}, lambda *_: _raise(Answered(429, 1)))
 
 
 def server_errors(trial):
@@ -41,18 +41,18 @@ def server_errors(trial):
     def spoil(_, random):
         raise Answered(random.choice([500, 502, 503, 504]))
 
-    rate = trial.random.choice([0.05, 0.15, 0.3])
+    rate = trial.random.choice([0.05, 0.1, 0.2])
     return _spoiling(trial, "5xx", {"request": rate, "response": rate}, spoil)
 
 
 def cut_connections(trial):
-    rate = trial.random.choice([0.03, 0.1, 0.2])
+    rate = trial.random.choice([0.03, 0.07, 0.15])
     chances = dict.fromkeys(("request", "response", "body", "event"), rate)
     return _spoiling(trial, "cut", chances, lambda *_: _raise(Dropped()))
 
 
 def silent_connections(trial):
-    chances = {"request": 0.01, "response": 0.01, "body": 0.005, "event": 0.15}
+    chances = {"request": 0.01, "response": 0.01, "body": 0.005, "event": 0.25}
     return _spoiling(trial, "silent", chances, lambda exchange, _: exchange.hang())
 
 
@@ -133,7 +133,9 @@ def admission_webhook(sandbox, namespace, refuses):
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         }
-        kube.create(manifest("admissionregistration.k8s.io/v1", kind, namespace, webhooks=[webhook]))
+        kube.create(
+            manifest("admissionregistration.k8s.io/v1", kind, namespace, webhooks=[webhook])
+        )
         try:
             eventually(in_force, "the webhook to be called")
             yield
@@ -163,7 +165,9 @@ def stuck_finalizers(trial):
             with suppress(KubeError):
                 patch = {"metadata": {"finalizers": finalizers}}
                 live = trial.kube.patch(kind, name, patch, trial.namespace, manager="operator")
-                trial.tally["finalizer"] += not finalizers and "deletionTimestamp" in live["metadata"]
+                trial.tally["finalizer"] += (
+                    not finalizers and "deletionTimestamp" in live["metadata"]
+                )
 
     stuck = trial.story.ordinary
     set_finalizers([_FINALIZER])

@@ -12,15 +12,19 @@ def differs_from_git(trial):
 
 def orphaned(trial):
     """Still there though Git has dropped it, or unknown to the inventory."""
-    return sorted(trial.owned().keys() - trial.story.expected.keys()) + unlisted(trial)
+    owned = trial.owned().keys()
+    return sorted(owned - (trial.story.expected.keys() & _inventory(trial)))
 
 
 def unlisted(trial):
     """This one holds at any instant: what the inventory lacks would never be pruned."""
-    owned = trial.owned()
+    return sorted(trial.owned().keys() - _inventory(trial))
+
+
+def _inventory(trial):
     stored = trial.kube.get("Inventory", trial.team.name, trial.namespace)
     entries = decode(InventorySpec.model_validate(stored["spec"])) if stored else {}
-    return sorted(owned.keys() - {(id.kind, id.name) for id in entries})
+    return {(id.kind, id.name) for id in entries}
 
 
 def deleted_though_wanted(trial):

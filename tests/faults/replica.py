@@ -7,13 +7,14 @@ import sys
 import threading
 
 HURRIED = {
+    "gitopsd.cluster.transport:PAUSES": (0.01, 0.03, 0.1),
     "gitopsd.cluster.transport:READ_TIMEOUT": 1.5,
     "gitopsd.cluster.api:SILENCE_GRACE": 1,
     "gitopsd.cluster.mirror:WATCH_SECONDS": 2,
-    "gitopsd.cluster.mirror:LONGEST_PAUSE": 1,
-    "gitopsd.cluster.watching:LONGEST_DISCOVERY_PAUSE": 1,
-    "gitopsd.reconcile.alarm:LONGEST_QUICK_PAUSE": 1,
-    "gitopsd.reconcile.alarm:LONGEST_SLOW_PAUSE": 1,
+    "gitopsd.cluster.mirror:LONGEST_PAUSE": 0.5,
+    "gitopsd.cluster.watching:LONGEST_DISCOVERY_PAUSE": 0.5,
+    "gitopsd.reconcile.alarm:LONGEST_QUICK_PAUSE": 0.5,
+    "gitopsd.reconcile.alarm:LONGEST_SLOW_PAUSE": 0.5,
 }
 """Shorter timeouts and pauses, so that a silent connection does not cost a test 35 s."""
 
@@ -48,8 +49,8 @@ class Replica:
         self.kill()
 
     @property
-    def running(self):
-        return self._process.is_alive()
+    def exit_status(self):
+        return self._process.exitcode
 
     def output(self):
         return self._log.read_text(encoding="utf-8")

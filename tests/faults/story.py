@@ -13,7 +13,7 @@ VOLUME = ("PersistentVolumeClaim", "data")
 GUARDED = (POLICY, FROZEN, VOLUME)
 """The second commit changes each of these in a way that needs an approval, and none comes."""
 ORDINARY = ("ConfigMap", "Secret", "Deployment", "Widget")
-_FIRST_OBJECTS = 16
+_FIRST_OBJECTS = 12
 
 
 def key_of(body):

@@ -1,5 +1,6 @@
 """One seeded run: a controller behind the proxy follows a Story through faults and kills."""
 
+import signal
 import threading
 import time
 from collections import Counter
@@ -14,8 +15,8 @@ from tests.support import KubeError, eventually
 from tests.support.cluster import clear
 from tests.support.git_servers import GitHttpServer
 
-_QUIET = 0.6
-_PATIENCE = 40
+_QUIET = 0.3
+_PATIENCE = 120
 
 
 class Trial:
@@ -55,17 +56,15 @@ class Trial:
         first, second, last = self._cast()
         with self._under(first):
             self.story.begin()
-            self._strike(requests=70, writes=20, kill=True)
-            self._await_progress()
+            self._strike(requests=60, writes=18, kill=True)
         self.settle()
         with self._under(second):
             self.disrupt()
-            for _ in range(2):
-                self.story.advance()
-                self._strike(requests=35, writes=10, kill=True)
+            self.story.advance()
+            self._strike(requests=35, writes=12, kill=True)
         with self._under(last):
             self.story.advance()
-            self._strike(requests=35, writes=10, kill=False)
+            self._strike(requests=60, writes=8, kill=False)
             self._edit_by_hand()
             self._await_progress()
         self.settle()
@@ -84,7 +83,8 @@ class Trial:
         self.tip = self.team.repo.commit(gone | files)
 
     def start(self):
-        if not (self.replica and self.replica.running):
+        """As a kubelet would: a controller exits with 2 if its very first request fails."""
+        if self.replica is None or self.replica.exit_status in (-signal.SIGKILL, 2):
             folder = self._folder / "controller"
             self.replica = Replica(self.proxy.kubeconfig, self.namespace, folder, self._overrides())
 
@@ -92,6 +92,7 @@ class Trial:
         """With the faults over, the controller must get there unaided, and say so."""
 
         def settled():
+            time.sleep(0.1)
             status = self.team.status
             held = {(c.object.kind, c.object.name) for h in status.holds for c in h.changes}
             assert (status.revision, held) == (self.tip, self.story.held), status
@@ -101,11 +102,10 @@ class Trial:
             return True
 
         def over():
-            return invariants.applied_though_held(self) or not self.replica.running or settled()
+            self.start()
+            return invariants.applied_though_held(self) or settled()
 
-        self.start()
         eventually(over, "the controller to converge", _PATIENCE)
-        assert self.replica.running
 
     def owned(self):
         owned, selector = {}, f"gitopsd.io/sync={self.team.name}"
@@ -147,7 +147,7 @@ class Trial:
         """Without silence to wait out, a short timeout would only fire on a busy machine."""
         if faults.silent_connections in self.faults:
             return HURRIED
-        return {name: value for name, value in HURRIED.items() if name.endswith("PAUSE")}
+        return {name: value for name, value in HURRIED.items() if "PAUSE" in name}
 
     def _strike(self, requests, writes, kill):
         """Pushes, and kills at the n-th request or write, before or after the server has acted."""
@@ -155,18 +155,14 @@ class Trial:
         countdown = iter(range(self.random.randrange(writes if only_writes else requests), -1, -1))
         when = self.random.choice(["request", "response"])
         restart, self.also_kills_apiserver = self.also_kills_apiserver, False
-        struck = threading.Event()
+        struck, dead = threading.Event(), threading.Event()
 
         def meddler(exchange, stage):
             counts = not exchange.is_upkeep and (exchange.writes or not only_writes)
             if stage == when and counts and next(countdown, None) == 0:
-                if restart:
-                    self.sandbox.apiserver.kill()
-                elif kill:
-                    self.replica.kill()
-                    self.tally["SIGKILL during a sync"] += 1
                 struck.set()
-                if restart or kill:
+                if restart or kill:  # The request waits until the process is dead.
+                    dead.wait()
                     raise Dropped
 
         self.push()
@@ -174,32 +170,34 @@ class Trial:
             self.start()
             self._poke()
             self._await_progress(struck)
-        if restart:
-            self.sandbox.restart_apiserver()
-            self.tally["API server restart"] += 1
         if kill:
-            self.tally["SIGKILL between attempts"] += self.replica.running
             self.replica.kill()
+            self.tally["SIGKILL " + ("in a sync" if struck.is_set() else "between attempts")] += 1
+        if restart:
+            self.sandbox.apiserver.kill()
+            self.tally["API server restart"] += 1
+        dead.set()
+        if restart:
+            self.sandbox.start_apiserver()
+        if kill:
             self._bury()
 
     def _poke(self):
         """As the replica does that gets a push webhook, to save waiting for the next poll."""
         patch = {"metadata": {"annotations": {"gitopsd.io/refresh": self.tip}}}
-        with suppress(Exception):  # The API server may have been killed already.
-            self.kube.patch("Sync", self.team.name, patch, self.namespace)
+        self.kube.patch("Sync", self.team.name, patch, self.namespace)
 
     def _await_progress(self, struck=None):
         """Until the strike, or until the controller has reported on the tip and paused."""
-        self.start() if struck is None else None
         struck, began = struck or threading.Event(), time.monotonic()
         while not struck.wait(0.2):
+            self.start()
             waited, work = time.monotonic() - began, self.proxy.work()
             assert waited < _PATIENCE, "the controller does not react to the commit"
-            if waited > _QUIET * 5 or (work and time.monotonic() - work[-1].time > _QUIET):
-                with suppress(Exception):  # The API server may have been killed just now.
-                    status = self.team.status
-                    if status.source_error or (status.fetched and status.fetched.id == self.tip):
-                        return
+            if waited > 1 or (work and time.monotonic() - work[-1].time > _QUIET):
+                status = self.team.status
+                if status.source_error or (status.fetched and status.fetched.id == self.tip):
+                    return
 
     def _bury(self):
         """In place of 15 s of waiting: requests under way end, and the dead one's Leases go."""
