@@ -1,5 +1,6 @@
 """What an Operation did: at once, and in the history."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC
 
@@ -56,7 +57,7 @@ def history(
     if not operations:
         yield line("No operation is recorded.")
         return
-    header = ("TIME (UTC)", "ACTION", "OUTCOME", "BY", "COMMIT", "WHAT")
+    header = ("TIME (UTC)", "ACTION", "OUTCOME", "COMMIT", "BY", "WHAT")
     titles, *rows = table((_row(one, limits) for one in operations), header)
     yield titles
     for row, operation in zip(rows, operations, strict=True):
@@ -117,6 +118,11 @@ def _next(sync: Sync, operation: Operation) -> Iterator[Line]:
         yield from command(advice.command(sync, "resume"), "when it should follow Git again")
 
 
+def _user(name: str, limits: Limits) -> str:
+    """Short enough for a column."""
+    return re.sub("^system:serviceaccount:", "sa:", name) if limits.width else name
+
+
 def _row(operation: Operation, limits: Limits) -> tuple[Span, ...]:
     spec, status = operation.spec, operation.status
     moment = status.started or operation.metadata.creation_timestamp
@@ -136,7 +142,7 @@ def _row(operation: Operation, limits: Limits) -> tuple[Span, ...]:
         (f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}" if moment else "-", "dim"),
         ("heal" if healing else spec.action, "bold"),
         (status.outcome, STYLES[tone]),
-        ("(automatic)", "dim") if spec.automatic else spec.by,
         words.short(status.revision) or "-",
+        ("(automatic)", "dim") if spec.automatic else _user(spec.by, limits),
         text(what, " " if what else "", (error, "red")),
     )
