@@ -56,7 +56,9 @@ def _request(action: OperationAction, visit: Visit) -> Request:
     fields = _fields(action, visit)
     if isinstance(fields.get("holds"), str):
         fields["holds"] = fields["holds"].split()
-    if isinstance(fields.get("object"), str):
+    if "object" in fields:
+        if not isinstance(fields["object"], str):
+            raise bad_request("object must be a string", "Write it as KIND/NAMESPACE/NAME.")
         fields["object"] = visit.client.find_object(visit.sync, fields["object"])
     try:
         if isinstance(fields.get("duration"), str):

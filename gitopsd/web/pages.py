@@ -139,7 +139,8 @@ def _all_objects(visit: Visit, view: SyncView) -> list[ObjectHealth]:
     """The record names only the unhealthy, and of many only the first."""
     status = view.sync.status
     known = {one.object.id: one for one in view.objects}
-    complete = status.revision and len(status.unhealthy) >= status.unhealthy_count
+    judged = status.health == "healthy" or status.unhealthy
+    complete = judged and len(status.unhealthy) >= status.unhealthy_count
     rest: HealthState = "healthy" if complete else "unknown"
     owned = visit.client.owned(visit.sync)
     return [known.get(ref.id) or ObjectHealth(state=rest, object=ref) for ref in owned]

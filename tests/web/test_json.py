@@ -36,6 +36,7 @@ def test_a_bad_request_names_its_fault_and_asks_nothing_of_the_controller(site):
         ("suspend", ["reason"], "not a JSON object"),
         ("approve", {"holds": []}, "needs: holds"),
         ("ack", {"object": "ConfigMap/settings", "reason": "x"}, "needs: duration"),
+        ("ack", {"object": {"name": "a"}, "reason": "x", "duration": "1h"}, "must be a string"),
     ]
 
     for action, body, words in faults:
