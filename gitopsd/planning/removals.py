@@ -10,7 +10,7 @@ from gitopsd.model.managed import Manager, managers
 from gitopsd.model.objects import FIELD_MANAGER, ObjectId
 from gitopsd.model.paths import FieldPath, dig, overlaps, starts_with, with_value
 from gitopsd.model.record import Json
-from gitopsd.providers.registry import BY_KIND
+from gitopsd.providers.registry import BY_KIND, PROVIDERS
 
 _SPARED: tuple[FieldPath, ...] = (
     ("metadata", "finalizers"),
@@ -20,6 +20,7 @@ _SPARED: tuple[FieldPath, ...] = (
     # Removing it would restart the pods once more.
     ("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"),
     ("status",),
+    *(("metadata", "labels", key) for provider in PROVIDERS for key in provider.guard_labels),
 )
 _DEPLOYERS = (
     FIELD_MANAGER,

@@ -40,6 +40,8 @@ class Provider:
     kinds: ClassVar[frozenset[Kind]] = frozenset()
     """Resources that steer an operator. They are applied last, their deletion is held, and
     whatever is added to their spec is drift."""
+    guard_labels: ClassVar[frozenset[str]] = frozenset()
+    """Labels that protect an object of any kind from deletion. Healing never removes them."""
 
     def definition_model(self, kind: str) -> type[BaseModel]:
         """The model of a definition's spec."""

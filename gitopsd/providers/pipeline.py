@@ -118,7 +118,12 @@ def impacts(before: State, after: State, context: Context) -> dict[ObjectId, Imp
 
 
 def operands(objects: DesiredSet, context: Context) -> Expansion:
-    parts = [provider.operands(objects, context) for provider in PROVIDERS]
+    """None of what the API server would refuse. A field that we do not know may only be newer."""
+    steering = DesiredSet(desired for kind in BY_KIND for desired in objects.of_kind(kind))
+    faults = errors(schema_findings(steering, context))
+    refused = {f.object.id for f in faults if f.object and f.code != "schema/unknown-field"}
+    stored = DesiredSet(desired for desired in objects if desired.id not in refused)
+    parts = [Expansion((), faults), *(provider.operands(stored, context) for provider in PROVIDERS)]
     return Expansion(
         [desired for part in parts for desired in part.objects],
         [finding for part in parts for finding in part.findings],

@@ -3,10 +3,19 @@
 from dataclasses import replace
 
 from gitopsd.cluster.errors import ApiError
+from gitopsd.model.desired import Desired
 from gitopsd.model.managed import managers
-from gitopsd.model.objects import OVERLAY_MANAGER, ObjectRef
-from gitopsd.model.paths import dig, with_value
-from gitopsd.model.plan import Drift
+from gitopsd.model.objects import (
+    FIELD_MANAGER,
+    OVERLAY_MANAGER,
+    SYNC_LABEL,
+    SYNC_NAMESPACE_LABEL,
+    ObjectRef,
+    labels_of,
+)
+from gitopsd.model.ownership import Owner
+from gitopsd.model.paths import dig, format_path
+from gitopsd.model.plan import Drift, FieldChange
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import Difference, differences, field_changes
 from gitopsd.planning.drift import drift_fields, writer_of
@@ -46,6 +55,8 @@ def judge_watched(
     try:
         if live and not case.wait:
             step = _with_overlay(comparison, step, wanted.desired.overlay, live)
+            if comparison.owner and Owner.of(live) == comparison.owner:
+                step = _handed_over(step, wanted.desired, live)
     except ApiError as refusal:
         return replace(verdict, findings=tuple(explain(refusal, wanted)), passing=True)
     return replace(verdict, change=step, wait=case.wait)
@@ -104,12 +115,7 @@ def _with_overlay(comparison: Comparison, step: Step, overlay: Json | None, live
     """Applying nothing under the overlay's manager releases the fields that it had."""
     if overlay is None and all(manager.name != OVERLAY_MANAGER for manager in managers(live)):
         return step
-    empty = {key: live[key] for key in ("apiVersion", "kind")}
-    # With the UID, an apply cannot create what its writer has deleted.
-    identity = {
-        key: v for key, v in live["metadata"].items() if key in ("name", "namespace", "uid")
-    }
-    manifest = with_value(overlay or empty, ("metadata",), identity)
+    manifest = _manifest(overlay, live)
     if comparison.previewer.dry_runs:
         api = comparison.api
         after = api.apply(manifest, dry_run=True, manager=OVERLAY_MANAGER, force=False).body
@@ -124,6 +130,43 @@ def _with_overlay(comparison: Comparison, step: Step, overlay: Json | None, live
         manifest=manifest,
         after=step.after or after,
         fields=field_changes(step.id, found),
+    )
+
+
+def _manifest(overlay: Json | None, live: Json) -> Json:
+    empty = {key: live[key] for key in ("apiVersion", "kind")}
+    # With the UID, an apply cannot create what its writer has deleted.
+    identity = {
+        key: v for key, v in live["metadata"].items() if key in ("name", "namespace", "uid")
+    }
+    return (overlay or empty) | {"metadata": identity}
+
+
+def _handed_over(step: Step, desired: Desired, live: Json) -> Step:
+    """Our fields become the writer's, so that they stay until its next apply decides on them."""
+    names = [(manager.name, manager.operation) for manager in managers(live)]
+    labels = [key for key in (SYNC_LABEL, SYNC_NAMESPACE_LABEL) if key in labels_of(live)]
+    patch: list[Json] = [
+        {"op": "remove", "path": f"/metadata/labels/{key.replace('/', '~1')}"} for key in labels
+    ]
+    # From the end, so that no removal moves an index that is still to come.
+    for index, (name, operation) in reversed(list(enumerate(names))):
+        entry = f"/metadata/managedFields/{index}"
+        if operation == "Apply" and name in (FIELD_MANAGER, desired.writer):
+            patch.append({"op": "test", "path": f"{entry}/manager", "value": name})
+            renamed = {"op": "replace", "path": f"{entry}/manager", "value": desired.writer}
+            patch.append(renamed if name == FIELD_MANAGER else {"op": "remove", "path": entry})
+    unlabelled = (
+        FieldChange(path=format_path(("metadata", "labels", key)), before=labels_of(live)[key])
+        for key in labels
+    )
+    return replace(
+        step,
+        via="overlay",
+        read=read_of(live),
+        manifest=_manifest(desired.overlay, live),
+        rewrite=tuple(patch),
+        fields=(*step.fields, *unlabelled),
     )
 
 

@@ -61,6 +61,12 @@ class DriftBook:
                 self._healed_at[name] = now
         self.noisy -= set(ids)
 
+    def restoring(self, ids: Collection[ObjectId]) -> None:
+        """The operator may be done before the next look, which must still count as healed."""
+        for name, spec in list(self._records.items()):
+            if spec.state in _ONGOING and spec.object.id in ids:
+                self._put(name, spec.model_copy(update={"note": RESTORING}))
+
     def resting(self, now: datetime) -> dict[ObjectId, datetime]:
         """Until when healing backs off from each object that another writer keeps changing."""
         rests = {

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from gitopsd.cluster.errors import MAY_PASS
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure, Finding, errors
 from gitopsd.model.resources import Sync
@@ -78,7 +79,7 @@ class Runner:
         broke = any(not step.healing for step in written.failed)
         result.findings += survey.findings + _blame(written, broke)
         if refused or broke:
-            result.failure = "CommitRefused" if refused else "WriteFailed"
+            result.failure = _cause(errors(survey.findings)) if refused else "WriteFailed"
         result.holds = [batch.hold for batch in choice.held if batch.hold]
         result.waits = survey.waits + choice.waits
         result.pending = len(choice.pending) + sum(not step.healing for step in written.stale)
@@ -115,8 +116,14 @@ class Runner:
         undone = [
             s for s in written.steps if s.via != "restore" and (s.healing or s.overwrites_drift)
         ]
+        self.book.restoring({step.id for step in written.steps if step.via == "restore"})
         self.book.healed({step.id for step in undone}, clock.now())
         return written
+
+
+def _cause(refusals: list[Finding]) -> str:
+    """A server that is in trouble says nothing about the commit."""
+    return "ClusterFailed" if all(f.hint == MAY_PASS for f in refusals) else "CommitRefused"
 
 
 def _blame(written: Written, broke: bool) -> list[Finding]:

@@ -1,5 +1,6 @@
 """What the providers say of the cluster, worked out again only when what they read has changed."""
 
+import time
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
@@ -14,6 +15,9 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.registry import BY_KIND
 
 T = TypeVar("T")
+
+ANSWERS_LAST = 60.0
+"""Seconds. Some depend on the time too, as when an operator has had long enough to react."""
 
 
 class Surroundings:
@@ -33,6 +37,7 @@ class Surroundings:
             old.close()
 
     def ask(self, question: str, about: Hashable, answer: Callable[[Context], T]) -> T:
+        about = about, time.monotonic() // ANSWERS_LAST
         if question not in self._answers or self._answers[question][0] != about:
             self._answers[question] = about, answer(self.context)
         result: T = self._answers[question][1]

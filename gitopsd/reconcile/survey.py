@@ -93,7 +93,22 @@ def join(verdicts: Mapping[ObjectId, Verdict], entries: Entries) -> Survey:
         _add_change(survey, id, verdict, entries, foundations)
         _add_drift(survey, id, verdict, foundations)
     _mark_mass_deletion(survey, entries)
+    survey.findings = _one_refusal_a_document(survey.findings)
     return survey
+
+
+def _one_refusal_a_document(findings: Sequence[Finding]) -> list[Finding]:
+    """One annotation on a definition adopts all its objects, and a platform has seventy."""
+    alike: dict[object, list[Finding]] = {}
+    for index, finding in enumerate(findings):
+        shared = finding.code == "sync/not-adopted" and finding.line
+        alike.setdefault((finding.file, finding.line) if shared else index, []).append(finding)
+    return [
+        first.model_copy(update={"message": f"{first.message} (and {len(more)} more from here)"})
+        if more
+        else first
+        for first, *more in alike.values()
+    ]
 
 
 def _add_change(

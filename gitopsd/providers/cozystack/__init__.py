@@ -29,6 +29,7 @@ class CozystackProvider(Provider):
 
     definitions = frozenset({"CozystackPlatform"})
     kinds = frozenset({PACKAGE})
+    guard_labels = frozenset({"platform.cozystack.io/no-delete"})
 
     def definition_model(self, kind: str) -> type[BaseModel]:
         return CozystackPlatformSpec

@@ -22,6 +22,7 @@ class Fault(NamedTuple):
     hint: str
     halts: bool = True
     """The operator stops here. Otherwise it makes a DaemonSet whose pods cannot start."""
+    certain: bool = True
 
 
 class Need(NamedTuple):

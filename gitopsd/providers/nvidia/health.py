@@ -98,7 +98,9 @@ def _failure(live: Json, seen: Observation, context: Context) -> Health | None:
     if error["reason"].text() in ("ReconcileFailed", "ConflictingNodeSelector"):
         return Health(state="failed", message=error["message"].text("the operator failed"))
     if seen.prediction.site.known_release:
-        for fault in (fault for operand in seen.wanted for fault in operand.faults):
+        for fault in (
+            fault for operand in seen.wanted for fault in operand.faults if fault.certain
+        ):
             return Health(state="failed", message=fault.message)
     return None
 

@@ -1,6 +1,7 @@
 """How the operator turns `repository`, `image` and `version` into a reference."""
 
-from gitopsd.providers.nvidia.daemonset import Container, Operand
+from gitopsd.model.paths import format_path
+from gitopsd.providers.nvidia.daemonset import Container, Fault, Operand
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import UNKNOWN
 
@@ -12,7 +13,13 @@ def resolve_image(operand: Operand, section: Section, variable: str) -> str:
     repository, image, version = (section[part].text() for part in _PARTS)
     if not repository and not version:
         reference = image or operand.site.operator_env.get(variable, "")
-        if not reference:
+        if not reference and operand.site.awaits_operator:
+            message = (
+                f"{format_path(section.path)} names no image, so the operator needs {variable}"
+            )
+            hint = f"Its OLM bundle sets that, but its Helm chart does not. {_HINT}"
+            operand.faults.append(Fault("nvidia/image", section.path, message, hint, False, False))
+        elif not reference:
             operand.fail(
                 code="nvidia/image",
                 at=section,

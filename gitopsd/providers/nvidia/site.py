@@ -40,6 +40,8 @@ class Site:
     toolkit_images: Mapping[str, str] = field(default_factory=dict)
     """OpenShift's Driver Toolkit, by OSTree version."""
     operator_env: Mapping[str, str] = field(default_factory=dict)
+    awaits_operator: bool = False
+    """The cluster runs none, and the facts do not say which images it will bring."""
     pool_uids: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -111,6 +113,7 @@ def site_of(version: str | None, context: Context) -> Site:
     streams = context.select(DRIVER_TOOLKIT) if openshift else ()
     operator = running_operator(context)
     assumed_env = {**_chart_env(version, release), **context.facts.nvidia_operator_env}
+    declares_env = "nvidia_operator_env" in context.facts.model_fields_set
     return Site(
         version=version,
         release=release,
@@ -119,6 +122,7 @@ def site_of(version: str | None, context: Context) -> Site:
         openshift=openshift,
         toolkit_images=next(iter(streams), context.facts.driver_toolkit),
         operator_env=operator.images if operator else assumed_env,
+        awaits_operator=bool(context.live and not operator and not declares_env),
         pool_uids={pool.name: pool.body["metadata"]["uid"] for pool in context.select(POOLS)},
     )
 

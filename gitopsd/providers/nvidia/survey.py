@@ -70,4 +70,5 @@ def finding(desired: Desired, fault: Fault, severity: Severity = "error") -> Fin
         message = (
             f"driver pool {desired.id.name}: {message.replace(format_path(fault.path), own, 1)}"
         )
+    severity = severity if fault.certain else "warning"
     return desired.finding(fault.code, ("spec", *path), message, fault.hint, severity)

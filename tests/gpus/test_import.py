@@ -1,0 +1,42 @@
+"""A team that starts from a running cluster."""
+
+import pytest
+
+from gitopsd.model.paths import merge_patch
+from tests.gpus.cluster import errors
+from tests.gpus.test_cozystack import SYSTEM, helm_upgrade
+from tests.providers.amd.helpers import config
+from tests.providers.cozystack.support import platform_package
+from tests.support import reference
+
+KINDS = ("ClusterPolicy", "DeviceConfig", "Package")
+HELM = {"meta.helm.sh/release-name": "gpus", "meta.helm.sh/release-namespace": "gpus"}
+
+
+def specs(kube):
+    bodies = (body for kind in KINDS for body in kube.list(kind))
+    return {body["metadata"]["uid"]: body["spec"] for body in bodies}
+
+
+@pytest.mark.parametrize(
+    ("manager", "marks"), [("kubectl-create", None), ("helm", HELM), ("argocd-controller", None)]
+)
+def test_what_import_prints_changes_no_spec(cluster, kube, manager, marks):
+    policy = reference.load("nvidia/default-policy-v26.7.0.json")
+    for body in (policy, config(namespace=cluster.namespace), platform_package(SYSTEM)):
+        kube.create(merge_patch(body, {"metadata": {"annotations": marks}}), manager=manager)
+    if marks:
+        helm_upgrade(kube)
+    before = specs(kube)
+
+    cluster.commit(cluster.text("import").out)
+    plan = cluster.plan(code=None)
+
+    assert errors(plan) == plan["holds"] == []
+    assert {change["action"] for change in plan["changes"]} <= {"update"}
+    paths = [field["path"] for change in plan["changes"] for field in change["fields"]]
+    assert [path for path in paths if not path.startswith("metadata")] == []
+    cluster.init()
+    cluster.sync()
+    assert specs(kube) == before
+    cluster.assert_settled()
