@@ -1,5 +1,6 @@
 """A Sync in the hands of the holder of its Lease: a controller replica, or a command."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -15,6 +16,8 @@ from gitopsd.reconcile.journal import Journal, in_order
 from gitopsd.reconcile.run import Runner
 from gitopsd.reconcile.status import Result, next_status, outcome_of
 from gitopsd.reconcile.store import Store
+
+log = logging.getLogger("gitopsd")
 
 
 class Session:
@@ -35,6 +38,7 @@ class Session:
         self._runner = runner
         self._observer = observer
         self._mandate: Mandate | None = None
+        self._untold: list[Notice] = []
         self.has_compared = False
         """The latest run got as far as comparing Git with the cluster."""
 
@@ -122,7 +126,7 @@ class Session:
             self._journal.record("resume", "the suspension expired", done)
 
     def _run(self, mandate: Mandate) -> Result:
-        began, told = time.monotonic(), []
+        began = time.monotonic()
         try:
             runner = self._runner()
         except Failure as failure:
@@ -137,14 +141,22 @@ class Session:
             self._mandate = permissions
             runner.inspector.follow(self.sync)
             result = runner.run(self.sync, mandate)
-            told, runner.notices = runner.notices, []
+            self._untold += runner.notices
+            runner.notices = []
             runner.book.trim(clock.now())
         if any(finding.code == "sync/lease-lost" for finding in result.findings):
             return result  # A handover is no failure of the Sync.
         self.has_compared = result.holds is not None
         status = next_status(self.sync, result, clock.now())
-        told += notices.between(self.sync.name, self.sync.status, status, result)
-        self._publish(status, told, result, time.monotonic() - began)
+        changes = notices.between(self.sync.name, self.sync.status, status, result)
+        try:
+            self._publish(status, [*self._untold, *changes], result, time.monotonic() - began)
+            self._untold = []
+        except Failure as failure:
+            # What was written must reach the history all the same.
+            log.warning("cannot write the status: %s", failure, extra={"sync": self.sync.name})
+            result.findings += [finding.as_warning() for finding in failure.findings]
+            result.again = True
         return result
 
     def _publish(
