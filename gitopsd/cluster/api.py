@@ -15,6 +15,7 @@ from gitopsd.model.objects import FIELD_MANAGER, SECRET, Kind, ObjectId
 from gitopsd.model.record import Json
 
 T = TypeVar("T")
+Key = tuple[str, str]
 
 SILENCE_GRACE = 5
 _PAGE = 500
@@ -25,6 +26,10 @@ _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 class Applied(NamedTuple):
     body: Json
     created: bool
+
+
+def key_of(body: Json) -> Key:
+    return body["metadata"].get("namespace", ""), body["metadata"].get("name", "")
 
 
 def version_of(api_version: str) -> str:
@@ -90,23 +95,31 @@ class Api:
             raise
 
     def select(self, query: Query[T]) -> list[T]:
-        kept = (query.keep(item) for _, items in self.pages(query) for item in items)
-        return [value for value in kept if value is not None]
+        return list(self.read_all(query)[1].values())
 
-    def pages(self, query: Query[Any]) -> Iterator[tuple[str, list[Json]]]:
-        """Each with the list's resourceVersion. Paging keeps a large list out of memory."""
+    def read_all(self, query: Query[T]) -> tuple[str, dict[Key, T]]:
+        """With the list's resourceVersion. Paging keeps a large list out of memory."""
+        try:
+            return self._read_pages(query)
+        except ApiError as error:
+            if error.status != 410:
+                raise
+        return self._read_pages(query)  # etcd was compacted between two pages.
+
+    def _read_pages(self, query: Query[T]) -> tuple[str, dict[Key, T]]:
         resource = self.resource(query.kind, query.version)
+        values: dict[Key, T] = {}
         token = ""
         while True:
             call = self._collection(query, "List", {"limit": _PAGE, "continue": token})
             page = self.transport.send(call, self.fence)[1]
-            items = page.get("items") or []
-            for item in items:
+            for item in page.get("items") or ():
                 item.update(apiVersion=resource.api_version, kind=query.kind.kind)
-            yield page["metadata"].get("resourceVersion", ""), items
+                if (value := query.keep(item)) is not None:
+                    values[key_of(item)] = value
             token = page["metadata"].get("continue")
             if not token:
-                return
+                return page["metadata"].get("resourceVersion", ""), values
 
     def watch(self, query: Query[Any], since: str, seconds: int) -> Iterator[tuple[str, Json]]:
         """Ends after `seconds`. The server alone enforces that, so silence is timed here too."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, Generic, Protocol, TypeVar
 
-from gitopsd.cluster.api import Api
+from gitopsd.cluster.api import Api, Key, key_of
 from gitopsd.cluster.errors import ApiError
 from gitopsd.model.live import Live, Query, Unreadable
 from gitopsd.model.objects import ObjectId, labels_of
@@ -39,8 +39,8 @@ class Table(Generic[T]):
         """The resourceVersion up to which it has seen everything."""
         self._on_change = on_change
         self._lock = threading.Lock()
-        self._values: dict[tuple[str, str], T] = {}
-        self._ahead: dict[tuple[str, str], int] = {}
+        self._values: dict[Key, T] = {}
+        self._ahead: dict[Key, int] = {}
         self._api_version = ""
 
     @property
@@ -53,16 +53,14 @@ class Table(Generic[T]):
             return list(self._values.values())
 
     def load(self, api: Api) -> None:
-        values, position, api_version = {}, "", ""
+        values: dict[Key, T] = {}
+        position = api_version = ""
         with self._lock:
             self._ahead.clear()  # After a restore of etcd, these versions may never come.
         if resource := api.discovery.find(self.query.kind, self.query.version):
             api_version = resource.api_version
             try:
-                for position, items in api.pages(self.query):  # noqa: B007
-                    for item in items:
-                        if (value := self.query.keep(item)) is not None:
-                            values[_key(item)] = value
+                position, values = api.read_all(self.query)
             except ApiError as error:
                 if error.status == 403:
                     raise Unreadable(error.message) from None
@@ -79,7 +77,7 @@ class Table(Generic[T]):
 
     def observe(self, event: str, body: Json) -> None:
         value = None if event in ("DELETED", "BOOKMARK") else self.query.keep(body)
-        key, old = _key(body), value
+        key, old = key_of(body), value
         with self._lock:
             self.position = body["metadata"]["resourceVersion"]
             if event != "BOOKMARK" and _number(self.position) >= self._ahead.get(key, 0):
@@ -99,7 +97,7 @@ class Table(Generic[T]):
             or (label and (label not in labels or wanted not in ("", labels[label])))
         ):
             return
-        key, version = _key(body), _number(body["metadata"]["resourceVersion"])
+        key, version = key_of(body), _number(body["metadata"]["resourceVersion"])
         old = value = query.keep(body)
         with self._lock:
             if version > max(_number(self.position), self._ahead.get(key, 0)):
@@ -108,17 +106,13 @@ class Table(Generic[T]):
         if old != value:
             self._on_change(old, value)
 
-    def _put(self, key: tuple[str, str], value: T | None) -> T | None:
+    def _put(self, key: Key, value: T | None) -> T | None:
         old = self._values.get(key)
         if value is None:
             self._values.pop(key, None)
         else:
             self._values[key] = value
         return old
-
-
-def _key(body: Json) -> tuple[str, str]:
-    return body["metadata"].get("namespace", ""), body["metadata"].get("name", "")
 
 
 def _number(resource_version: str) -> int:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
+from time import sleep
 from typing import Any
 
 import urllib3
@@ -29,6 +30,7 @@ PAUSES = (0.05, 0.2, 0.6)
 _THROTTLED_TRIES = 6
 _LONGEST_RETRY_AFTER = 10
 _TOKEN_REUSE = 30.0
+RELOAD_PAUSE = 1.0
 _CLOCK_CHECK = 60.0
 _CLOCK_TOLERANCE = timedelta(seconds=1.5)
 """Two holders of a Lease then differ by less than the 5 s between its write limit and its end."""
@@ -83,7 +85,7 @@ class Transport:
                     pause = next(pauses, None)
             if pause is None or time.monotonic() + pause > last_try:
                 raise problem
-            time.sleep(pause * random.uniform(1, 1.3))
+            sleep(pause * random.uniform(1, 1.3))
 
     def stream(self, call: Call, silence: float) -> Iterator[Json]:
         """The events of a watch. Raises Unreachable after `silence` seconds without a byte."""
@@ -169,7 +171,7 @@ class Transport:
     def _renew(self) -> None:
         """The client refreshes only tokens whose expiry it knows; loading again covers the rest."""
         with self._lock:
-            if time.monotonic() - self._loaded > 1:
+            if time.monotonic() - self._loaded > RELOAD_PAUSE:
                 self._reload()
 
     def _identity(self) -> dict[str, str]:

@@ -1,17 +1,15 @@
 from collections import Counter
-from contextlib import closing
 
 import pytest
 
-from gitopsd.cluster.connection import connect
-from tests.reconcile.team import Team
+from tests.faults.proxy import Proxy
+from tests.reconcile.conftest import team  # noqa: F401
 
 
 @pytest.fixture
-def team(sandbox, namespace, repo, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    with closing(connect(str(sandbox.kubeconfig))) as api:
-        yield Team(api, sandbox, namespace, repo)
+def proxy(sandbox):
+    with Proxy(sandbox) as running:
+        yield running
 
 
 def pytest_terminal_summary(terminalreporter):

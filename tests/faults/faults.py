@@ -16,30 +16,26 @@ _FINALIZER = "example.com/stuck"
 
 
 def _spoiling(trial, name, chances, spoil):
-    """`chances` gives, for each stage, the probability that `spoil(exchange, random)` is called."""
+    """`chances` gives, for each stage, the probability of raising `spoil(exchange, random)`."""
     random = Random(trial.random.random())
 
     def meddler(exchange, stage):
         if random.random() < chances.get(stage, 0):
             trial.tally[name] += 1
-            spoil(exchange, random)
+            raise spoil(exchange, random)
 
     return trial.proxy.meddling(meddler)
 
 
-def _raise(error):
-    raise error
-
-
 def throttling(trial):
-    return _spoiling(trial, "429", {"request": 0.04}, lambda *_: _raise(Answered(429, 1)))
+    return _spoiling(trial, "429", {"request": 0.04}, lambda *_: Answered(429, 1))
 
 
 def server_errors(trial):
     """Also after the server has acted, as when a load balancer times out."""
 
     def spoil(_, random):
-        raise Answered(random.choice([500, 502, 503, 504]))
+        return Answered(random.choice([500, 502, 503, 504]))
 
     rate = trial.random.choice([0.05, 0.1, 0.2])
     return _spoiling(trial, "5xx", {"request": rate, "response": rate}, spoil)
@@ -48,7 +44,7 @@ def server_errors(trial):
 def cut_connections(trial):
     rate = trial.random.choice([0.03, 0.07, 0.15])
     chances = dict.fromkeys(("request", "response", "body", "event"), rate)
-    return _spoiling(trial, "cut", chances, lambda *_: _raise(Dropped()))
+    return _spoiling(trial, "cut", chances, lambda *_: Dropped())
 
 
 def silent_connections(trial):
@@ -57,7 +53,7 @@ def silent_connections(trial):
 
 
 def expired_watches(trial):
-    return _spoiling(trial, "410", {"event": 0.4}, lambda *_: _raise(Answered(410)))
+    return _spoiling(trial, "410", {"event": 0.4}, lambda *_: Answered(410))
 
 
 @contextmanager

@@ -6,8 +6,6 @@ import pkgutil
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
-import pytest  # noqa: F401  multiprocessing imports the parent's main module in each child.
-
 import gitopsd
 from gitopsd.cli.main import run
 

@@ -1,5 +1,6 @@
 """A TLS proxy in front of a sandbox's API server, which records requests and can spoil them."""
 
+import itertools
 import json
 import socket
 import ssl
@@ -59,7 +60,7 @@ class Exchange:
         """Keeps the socket open and says nothing, until the client gives up."""
         with suppress(OSError):
             self.connection.recv(1)
-        raise Dropped
+        return Dropped()
 
 
 class Server(ThreadingHTTPServer):
@@ -103,6 +104,16 @@ class Proxy(Server):
             yield
         finally:
             self.meddlers.remove(meddler)
+
+    def spoiling(self, when, stage, spoil, times=None):
+        """Raises `spoil(exchange)` at that stage of the exchanges for which `when` is true."""
+        turns = itertools.count()
+
+        def meddler(exchange, at):
+            if at == stage and when(exchange) and (times is None or next(turns) < times):
+                raise spoil(exchange)
+
+        return self.meddling(meddler)
 
     def work(self, since=0):
         """The requests from that index on, less Leases and watches."""

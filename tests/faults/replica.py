@@ -2,32 +2,32 @@
 
 import multiprocessing
 import os
-import pkgutil
 import sys
 import threading
 
+import pytest
+
 HURRIED = {
-    "gitopsd.cluster.transport:PAUSES": (0.01, 0.03, 0.1),
-    "gitopsd.cluster.transport:READ_TIMEOUT": 1.5,
-    "gitopsd.cluster.api:SILENCE_GRACE": 1,
-    "gitopsd.cluster.mirror:WATCH_SECONDS": 2,
-    "gitopsd.cluster.mirror:LONGEST_PAUSE": 0.5,
-    "gitopsd.cluster.watching:LONGEST_DISCOVERY_PAUSE": 0.5,
-    "gitopsd.reconcile.alarm:LONGEST_QUICK_PAUSE": 0.5,
-    "gitopsd.reconcile.alarm:LONGEST_SLOW_PAUSE": 0.5,
+    "gitopsd.cluster.transport.PAUSES": (0.01, 0.03, 0.1),
+    "gitopsd.cluster.transport.READ_TIMEOUT": 1.5,
+    "gitopsd.cluster.api.SILENCE_GRACE": 1,
+    "gitopsd.cluster.mirror.WATCH_SECONDS": 2,
+    "gitopsd.cluster.mirror.LONGEST_PAUSE": 0.5,
+    "gitopsd.cluster.watching.LONGEST_DISCOVERY_PAUSE": 0.5,
+    "gitopsd.reconcile.alarm.LONGEST_QUICK_PAUSE": 0.5,
+    "gitopsd.reconcile.alarm.LONGEST_SLOW_PAUSE": 0.5,
 }
 """Shorter timeouts and pauses, so that a silent connection does not cost a test 35 s."""
+SHORT_PAUSES = {name: value for name, value in HURRIED.items() if "PAUSE" in name}
+"""Without silence to wait out, a short timeout would only fire on a busy machine."""
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["tests.faults.preloaded"])
+_PROCESSES.set_forkserver_preload(["tests.faults.preloaded", __name__])
 
 
-def constants(values):
-    """Yields the arguments of `setattr` for each."""
-    for name, value in values.items():
-        module, _, attribute = name.partition(":")
-        pkgutil.resolve_name(name)  # Raises if it has been renamed.
-        yield sys.modules[module], attribute, value
+def hurry(monkeypatch, overrides):
+    for name, value in overrides.items():
+        monkeypatch.setattr(name, value)
 
 
 class Replica:
@@ -78,6 +78,5 @@ def _run(arguments, cache, log, overrides):
     output = os.open(log, os.O_WRONLY | os.O_APPEND)
     os.dup2(output, 1)
     os.dup2(output, 2)
-    for setting in constants(overrides):
-        setattr(*setting)
+    hurry(pytest.MonkeyPatch(), overrides)
     sys.exit(run(arguments))

@@ -9,7 +9,7 @@ from random import Random
 
 from tests.faults import faults, invariants
 from tests.faults.proxy import Dropped, Proxy
-from tests.faults.replica import HURRIED, Replica
+from tests.faults.replica import HURRIED, SHORT_PAUSES, Replica
 from tests.faults.story import ORDINARY, Story
 from tests.support import KubeError, eventually
 from tests.support.cluster import clear
@@ -86,7 +86,8 @@ class Trial:
         """As a kubelet would: a controller exits with 2 if its very first request fails."""
         if self.replica is None or self.replica.exit_status in (-signal.SIGKILL, 2):
             folder = self._folder / "controller"
-            self.replica = Replica(self.proxy.kubeconfig, self.namespace, folder, self._overrides())
+            overrides = HURRIED if faults.silent_connections in self.faults else SHORT_PAUSES
+            self.replica = Replica(self.proxy.kubeconfig, self.namespace, folder, overrides)
 
     def settle(self):
         """With the faults over, the controller must get there unaided, and say so."""
@@ -142,12 +143,6 @@ class Trial:
                     self.start()
                 stack.enter_context(fault(self))
             yield
-
-    def _overrides(self):
-        """Without silence to wait out, a short timeout would only fire on a busy machine."""
-        if faults.silent_connections in self.faults:
-            return HURRIED
-        return {name: value for name, value in HURRIED.items() if "PAUSE" in name}
 
     def _strike(self, requests, writes, kill):
         """Pushes, and kills at the n-th request or write, before or after the server has acted."""
