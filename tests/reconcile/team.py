@@ -41,6 +41,10 @@ class Team:
     def status(self):
         return self.resource.status
 
+    def named(self, name):
+        """Another Sync of the same namespace and repository."""
+        return Team(self.api, self.sandbox, self.namespace, self.repo, name)
+
     def configure(self, **spec):
         source = {"url": self.repo.url, **spec.pop("source", {})}
         init(self.api, self.namespace, self.name, {"source": source, **spec}, {})
