@@ -21,7 +21,7 @@ class Node:
     """From a Cluster's facts, where every node is a GPU node."""
 
     def matches(self, selector: Mapping[str, str]) -> bool:
-        return all(self.labels.get(key) == value for key, value in selector.items())
+        return selector.items() <= self.labels.items()
 
 
 @dataclass(frozen=True, slots=True)

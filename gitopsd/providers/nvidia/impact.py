@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from gitopsd.model.impact import DaemonSets, Impact, combined
@@ -97,7 +98,7 @@ def _parts(before: _Setup, after: _Setup, context: Context) -> Iterator[Part]:
     old, new = (
         predict(side.policy, side.pools, site)
         if side.policy
-        else Prediction(Section(None), site, (), ())
+        else Prediction(Section(None), replace(site, nodes=()))
         for side in (before, after)
     )
     change = _transition(old, new, context, deleted=after.policy is None)

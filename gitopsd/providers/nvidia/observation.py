@@ -110,7 +110,8 @@ def observe(resource: Json, context: Context) -> Observation:
         or (not each.owner and (each.hash or each.body["metadata"]["namespace"] == namespace))
     }
     wanted = prediction.of("" if is_policy else id.name)
-    ready = dig(resource, "status", "state") == "ready" and not prediction.halted_at
+    halted = any(operand.halts for operand in wanted)
+    ready = dig(resource, "status", "state") == "ready" and not halted
     settled = ready and written < f"{now() - _LONGEST_LAG:%Y-%m-%dT%H:%M:%SZ}"
     pairs = [Pair(want, live[want.name], written, settled) for want in wanted if want.name in live]
     return Observation(prediction, policy, wanted, pairs)

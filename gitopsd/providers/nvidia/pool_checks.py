@@ -7,9 +7,8 @@ from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding, Severity
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.prediction import (
+    divide,
     is_default_pool,
-    pool_of,
-    selects,
     uses_pools,
     workload_of,
 )
@@ -54,7 +53,7 @@ def _overlap(pool: Desired, other: Json, found: Survey) -> Iterator[Finding]:
     if any(theirs.get(key, value) != value for key, value in ours.items()):
         return
     nodes = found.site.nodes
-    shared = [node.name for node in nodes if selects(pool.body, node) and selects(other, node)]
+    shared = [node.name for node in nodes if node.matches(ours) and node.matches(theirs)]
     nested = ours.items() <= theirs.items() or theirs.items() <= ours.items()
     if nodes and not shared and not nested:
         return
@@ -78,11 +77,8 @@ def _overlap(pool: Desired, other: Json, found: Survey) -> Iterator[Finding]:
 
 def _unselected(found: Survey) -> Iterator[Finding]:
     spec = found.prediction.spec
-    left = [
-        node.name
-        for node in found.site.nodes
-        if pool_of(node, found.all_pools) is None and workload_of(node, spec) == "container"
-    ]
+    _, unselected = divide(found.site.nodes, found.all_pools)
+    left = [node.name for node in unselected if workload_of(node, spec) == "container"]
     if not spec["driver"].enabled(True) or (found.all_pools and not left):
         return
     subject, path = (found.policies[0], _SWITCH) if found.policies else (found.pools[0], _SELECTOR)

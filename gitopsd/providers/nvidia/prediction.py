@@ -1,10 +1,12 @@
 """All that the operator makes of a ClusterPolicy and the NVIDIADrivers beside it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 
 from gitopsd.model.fleet import Node
+from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.components import COMPONENTS, DRIVER, VGPU_MANAGER, Component
 from gitopsd.providers.nvidia.daemonset import Fault, Operand
@@ -27,11 +29,31 @@ DELEGATING_POLICY: Json = {
 
 @dataclass(frozen=True)
 class Prediction:
+    """Works out each part when it is first asked for: the health of a pool needs only its own."""
+
     spec: Section
     site: Site
-    own: Sequence[Operand]
-    """What the policy asks for, in the operator's order, whether or not it can be made."""
-    pooled: Sequence[Operand]
+    pools: Sequence[Json] = ()
+    _by_pool: dict[str, list[Operand]] = field(default_factory=dict)
+
+    @cached_property
+    def own(self) -> Sequence[Operand]:
+        """What the policy asks for, in the operator's order, whether or not it can be made."""
+        return [
+            operand
+            for component in COMPONENTS
+            if self.site.nodes and switched_on(component, self.spec)
+            if component.name not in self.site.release.retired
+            for operand in _operands(component, self.spec, self.site)
+        ]
+
+    @property
+    def pooled(self) -> Sequence[Operand]:
+        return [operand for pool in self.pools for operand in self.of(pool["metadata"]["name"])]
+
+    @cached_property
+    def _shares(self) -> dict[str, list[Node]]:
+        return divide(self.site.nodes, self.pools)[0]
 
     @property
     def halted_at(self) -> Operand | None:
@@ -49,25 +71,21 @@ class Prediction:
 
     def of(self, pool: str) -> list[Operand]:
         """An NVIDIADriver's; with no name, the policy's."""
-        return [each for each in self.pooled if each.pool == pool] if pool else list(self.own)
+        if not pool:
+            return list(self.own)
+        if pool not in self._by_pool:
+            self._by_pool[pool] = [
+                operand
+                for body in self.pools
+                if body["metadata"]["name"] == pool
+                for operand in pool_drivers(body, self._shares[pool], self.spec, self.site)
+            ]
+        return self._by_pool[pool]
 
 
 def predict(policy: Json, pools: Sequence[Json], site: Site) -> Prediction:
     spec = Section.spec_of(policy)
-    own = [
-        operand
-        for component in COMPONENTS
-        if site.nodes and switched_on(component, spec)
-        if component.name not in site.release.retired
-        for operand in _operands(component, spec, site)
-    ]
-    pooled = []
-    if uses_pools(spec):
-        owners = [(node, pool_of(node, pools)) for node in site.nodes]
-        for pool in pools:
-            nodes = [node for node, owner in owners if owner is pool]
-            pooled += pool_drivers(pool, nodes, spec, site)
-    return Prediction(spec, site, own, pooled)
+    return Prediction(spec, site, pools if uses_pools(spec) else ())
 
 
 def _operands(component: Component, spec: Section, site: Site) -> list[Operand]:
@@ -93,26 +111,33 @@ def is_default_pool(pool: Json) -> bool:
     return Section.spec_of(pool)["default"].flag()
 
 
-def selects(pool: Json, node: Node) -> bool:
-    return node.matches(selector_of(pool))
+def divide(
+    nodes: Sequence[Node], pools: Sequence[Json]
+) -> tuple[dict[str, list[Node]], list[Node]]:
+    """The nodes of each pool, and those of none.
 
+    The default pool takes what no other selects. Of overlapping ones, the narrowest wins.
+    """
 
-def pool_of(node: Node, pools: Sequence[Json]) -> Json | None:
-    """The default pool takes what no other selects. Of overlapping ones, the narrowest."""
-    matching = (pool for pool in pools if selects(pool, node))
-    return min(
-        matching,
-        key=lambda pool: (is_default_pool(pool), -len(selector_of(pool)), pool["metadata"]["name"]),
-        default=None,
-    )
+    def rank(pool: Json) -> tuple[bool, int, str]:
+        return is_default_pool(pool), -len(selector_of(pool)), pool["metadata"]["name"]
+
+    shares, left = {}, list(nodes)
+    for pool in sorted(pools, key=rank):
+        selector, unclaimed, left = selector_of(pool), left, []
+        share = shares[pool["metadata"]["name"]] = list[Node]()
+        for node in unclaimed:
+            (share if node.matches(selector) else left).append(node)
+    return shares, left
 
 
 def workload_of(node: Node, spec: Section) -> str:
-    sandbox = spec["sandboxWorkloads"]
-    if not sandbox.enabled():
+    # Asked for every node, so it makes no Section on the usual path.
+    if dig(spec.value, "sandboxWorkloads", "enabled") is not True:
         return "container"
+    default = spec["sandboxWorkloads"]["defaultWorkload"].text("container")
     label = node.labels.get(WORKLOAD_LABEL, "")
-    return label if label in WORKLOADS else sandbox["defaultWorkload"].text("container")
+    return label if label in WORKLOADS else default
 
 
 def startup_faults(spec: Section, site: Site) -> Iterator[Fault]:

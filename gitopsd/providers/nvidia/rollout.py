@@ -33,7 +33,7 @@ class Transition:
 
 
 def node_effects(change: Transition) -> Iterator[Part]:
-    nodes = change.after.site.nodes
+    nodes = change.before.site.nodes
     if change.new:
         yield from (("", impact) for impact in _variant_switches(change, nodes))
     yield from _driver_changes(change)
@@ -144,8 +144,7 @@ def _vm_driver_changes(change: Transition, nodes: Sequence[Node]) -> Iterator[Im
             name in change.rolled and change.new[name].strategy["type"] != "OnDelete"
             for name in names
         )
-        hit = _serving(workload, nodes, change)
-        if hit and (gone or restarts):
+        if (gone or restarts) and (hit := _serving(workload, nodes, change)):
             event = "is deleted" if gone else "restarts"
             reason = f"{component.name} {event}: VMs on {workload} nodes lose their GPUs"
             effects: list[Effect] = ["withdraw-gpus", "remove-driver" if gone else "restart-driver"]
@@ -173,8 +172,9 @@ def _plugin_removals(change: Transition, nodes: Sequence[Node]) -> Iterator[Impa
         )
         yield Impact(notes=(note,), nodes=_hit(hit, ["withdraw-gpus"]))
     plugins = {components.KUBEVIRT_PLUGIN.name, components.KATA_PLUGIN.name}
-    hit = [node for workload in _HOST_DRIVERS for node in _serving(workload, nodes, change)]
-    if gone & plugins and not plugins & change.new.keys() and hit:
+    if not gone & plugins or plugins & change.new.keys():
+        return
+    if hit := [node for workload in _HOST_DRIVERS for node in _serving(workload, nodes, change)]:
         note = "without the sandbox device plugin, VMs lose their GPUs when they next start"
         yield Impact(notes=(note,), nodes=_hit(hit, ["withdraw-gpus"]))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gitopsd.model.fleet import Node
-from gitopsd.model.impact import Effect, Impact, NodeImpact
+from gitopsd.model.impact import Effect, Impact, LostPod, NodeImpact
 from gitopsd.providers.context import PODS, Context
 from gitopsd.providers.nvidia.components import DRIVER
 from gitopsd.providers.nvidia.daemonset import Operand
@@ -106,15 +106,16 @@ def upgrade(
     effects: tuple[Effect, ...] = (
         ("cordon", "evict-gpu-pods", "restart-driver") if evicts else ("cordon", "restart-driver")
     )
+    lost = context.gpu_pods(hit, DOMAIN) if evicts else ()
     return Impact(
         disruptive=True,
         reasons=(f"{cause}: {outcome}",),
         notes=(
             *_pace_notes(nodes, pace),
-            *(_eviction_notes(policy, hit, context) if evicts else ()),
+            *(_eviction_notes(policy, lost, context) if evicts else ()),
         ),
         nodes=tuple(NodeImpact(name=node.name, effects=effects) for node in hit),
-        pods=context.gpu_pods(hit, DOMAIN) if evicts else (),
+        pods=lost,
         at_once=min(pace, len(hit) or pace) if pace else None,
     )
 
@@ -129,14 +130,15 @@ def _pace_notes(nodes: Sequence[Node], pace: int | None) -> Iterator[str]:
         yield f"{SKIP_UPGRADE} keeps the old driver on {listed(skipped)}"
 
 
-def _eviction_notes(policy: UpgradePolicy, nodes: list[Node], context: Context) -> Iterator[str]:
+def _eviction_notes(
+    policy: UpgradePolicy, lost: Sequence[LostPod], context: Context
+) -> Iterator[str]:
     if selector := policy.settings["waitForCompletion"]["podSelector"].text():
         yield f"each node first waits for its pods that match {selector}"
-    if policy.removes_bare_pods or not nodes:
+    if policy.removes_bare_pods or not lost:
         return
-    lost = {(pod.namespace, pod.name) for pod in context.gpu_pods(nodes, DOMAIN)}
     bare = {(pod.namespace, pod.name) for pod in context.select(PODS) if not pod.owner_kind}
-    if blockers := sorted("/".join(key) for key in lost & bare):
+    if blockers := [f"{p.namespace}/{p.name}" for p in lost if (p.namespace, p.name) in bare]:
         yield (
             f"the upgrade fails on a node whose GPU pod has no controller ({listed(blockers)}): "
             "delete those pods first, or set upgradePolicy.podDeletion.force"
