@@ -18,7 +18,7 @@ from gitopsd.model.impact import combined
 from gitopsd.model.objects import DEFAULT_NAMESPACE, ObjectRef
 from gitopsd.model.plan import Drift, Plan
 from gitopsd.model.resources import LEASE, OPERATION, Operation, OperationSpec, Request, Sync
-from gitopsd.model.snapshot import Commit
+from gitopsd.model.snapshot import Commit, Snapshot
 from gitopsd.model.views import DriftReport, Observer, SyncView
 from gitopsd.planning import windows
 from gitopsd.providers.context import Context
@@ -143,9 +143,12 @@ class Client:
                 raise
         from gitopsd.source.git import open_revision
 
-        # From the checkout, since such a caller may not read the Sync's credentials either.
-        applied, _ = open_revision(folder, sync.status.revision)
-        return estimate(sync, applied, snapshot, path, self._listing(sync))
+        def at(commit: str) -> Snapshot:
+            """From the checkout, since such a caller may not read the Sync's credentials."""
+            return open_revision(folder, commit)[0]
+
+        entries = self._store.inventory(sync)[0]
+        return estimate(sync, entries, at, snapshot, path, self._listing(sync))
 
     def preview(self, sync: Sync) -> Plan:
         """What `sync` would do now. Its holds are those that `approve` may release."""
@@ -158,7 +161,12 @@ class Client:
                 raise Failure(answer.error)
             if snapshot is None:
                 return None
-            return inquiry.plan(snapshot, inquiry.feed.folder, with_healing=True)
+            plan = inquiry.plan(snapshot, inquiry.feed.folder, with_healing=True)
+            if not errors(plan.findings):
+                return plan
+            # Nothing of a refused commit can be approved.
+            holds = tuple(hold for hold in plan.holds if hold.changes[0].healing)
+            return plan.model_copy(update={"holds": holds})
 
         status = sync.status
         return self._attempt(sync, attempt) or Plan(
@@ -186,8 +194,8 @@ class Client:
             )
 
         def from_git(inquiry: Inquiry) -> Plan:
-            applied, earlier = map(inquiry.inspector.commit, (sync.status.revision, target.id))
-            plan = estimate(sync, applied, earlier, inquiry.feed.folder, self._listing(sync))
+            at, folder = inquiry.inspector.commit, inquiry.feed.folder
+            plan = estimate(sync, inquiry.entries, at, at(target.id), folder, self._listing(sync))
             return plan.model_copy(update={"holds": ()})  # Their ids would approve nothing.
 
         unknown = Plan(cluster=sync.name, commit=Commit.model_validate(dict(target)))

@@ -1,22 +1,32 @@
 """A plan for one who may read the fleet but not all of a Sync's objects, as on-call may."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
 from gitopsd.intent.loader import Loader
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.live import Live
 from gitopsd.model.plan import Plan
 from gitopsd.model.resources import Sync
 from gitopsd.model.snapshot import Snapshot
+from gitopsd.planning.inventory import Entries, Revision
 from gitopsd.planning.offline import compare
+from gitopsd.planning.wanted import Goal
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
 from gitopsd.reconcile.feed import folder_of
 from gitopsd.reconcile.offline import goal_of
 
+Commits = Callable[[str], Snapshot]
 
-def estimate(sync: Sync, applied: Snapshot, snapshot: Snapshot, folder: str, live: Live) -> Plan:
-    """The applied commit stands in for the objects. The nodes and pods are the cluster's."""
+
+def estimate(
+    sync: Sync, entries: Entries, at: Commits, snapshot: Snapshot, folder: str, live: Live
+) -> Plan:
+    """What was applied stands in for the objects. The nodes and pods are the cluster's."""
     loader = Loader()
-    base = goal_of(loader, applied, folder_of(sync.spec.source))
+    base = _applied(sync, entries, at, loader)
     head = goal_of(loader, snapshot, folder)
     context = Context(head.expanded.intent.settings.facts, live)
     caveat = Finding(
@@ -30,3 +40,17 @@ def estimate(sync: Sync, applied: Snapshot, snapshot: Snapshot, folder: str, liv
     plan = Plan() if errors(head.expanded.findings) else compare(base, head, context)
     update = {"cluster": sync.name, "commit": snapshot.commit, "findings": findings}
     return plan.model_copy(update=update)
+
+
+def _applied(sync: Sync, entries: Entries, at: Commits, loader: Loader) -> Goal:
+    """An object that is held or waiting is still as an earlier commit wanted it, or absent."""
+    goal = cache(lambda revision: goal_of(loader, at(revision.commit), revision.folder))
+    status = sync.status
+    latest: Goal = goal(Revision(status.revision, folder_of(sync.spec.source)))
+    held = (change for hold in status.holds for change in hold.changes if not change.healing)
+    wanted = dict(latest.wanted)
+    for id in (*(change.object.id for change in held), *(wait.object.id for wait in status.waits)):
+        wanted.pop(id, None)
+        if id in entries and (earlier := goal(entries[id].revision).wanted.get(id)):
+            wanted[id] = earlier
+    return replace(latest, wanted=wanted)

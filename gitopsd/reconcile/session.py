@@ -105,6 +105,8 @@ class Session:
         missed = set(request.holds) - {hold.id for hold in result.released}
         if request.action == "sync" and error and not self.sync.status.pin:
             result.failure = "SourceFailed"
+        elif request.holds and not missed and result.failure == "CommitRefused":
+            result.failure = ""  # The approved healing was done, whatever is wrong with the tip.
         elif request.action == "approve" and (missed or not request.holds) and not result.failure:
             result.failure = "CommitRefused"
             result.findings.append(

@@ -79,10 +79,10 @@ def advise(view: SyncView) -> Advice | None:
     if view.health == "failed" and not status.pin and _has_healthy_past(sync):
         rollback = command(sync, "rollback", "--reason", f"{status.revision[:7]} is unhealthy")
         return Advice(rollback, "go back to the last healthy commit")
-    if status.holds:
-        return Advice(command(sync, "approve"), "see what the held changes would hit, and decide")
     if problems(sync):
         return Advice(command(sync, "sync"), "try again, once the error is fixed")
+    if status.holds:
+        return Advice(command(sync, "approve"), "see what the held changes would hit, and decide")
     if open_drifts(view):
         return Advice(command(sync, "drift"), "see what was edited by hand")
     if status.pin or in_force(status.suspension):

@@ -1,10 +1,11 @@
-"""The commands under the shipped roles, with no controller running."""
+"""What on-call meets with no controller running, also under the shipped roles."""
 
 from pathlib import Path
 
 import pytest
 import yaml
 
+from gitopsd.model.objects import API_VERSION
 from tests.support import config_map, gpu_node, gpu_pod, manifest
 
 ROLES = Path(__file__).parents[2] / "config" / "rbac"
@@ -47,19 +48,34 @@ def test_a_viewer_is_told_which_role_acts(acting_as, commits):
     assert viewer("drift", "-o", "json").json["recorded"] is True
 
 
-def test_a_plan_names_the_live_pods_though_not_all_objects_can_be_read(
-    gitopsd, acting_as, kube, namespace, repo, gpu_crds, commits
-):
-    def definition(version):
+@pytest.fixture
+def driver(gitopsd, kube, namespace, repo, gpu_crds, commits):
+    """Driver 580.82.07 runs under one job. Gives the files for another version."""
+
+    def files(version):
         spec = {"operatorVersion": "v26.7.0", "policy": {"driver": {"version": version}}}
-        return {
-            "gpu.yaml": manifest("gitopsd.io/v1alpha1", "NvidiaGPU", "gpu", namespace, spec=spec)
-        }
+        return {"gpu.yaml": manifest(API_VERSION, "NvidiaGPU", "gpu", namespace, spec=spec)}
 
     kube.apply_all([gpu_node("gpu-1"), gpu_pod("training", namespace, "gpu-1")])
-    repo.commit(definition("580.82.07"))
+    repo.commit(files("580.82.07"))
     gitopsd("sync")
-    repo.write(definition("580.95.05"))
+    return files
+
+
+def test_what_is_held_does_not_count_as_applied(gitopsd, acting_as, repo, driver):
+    [status] = gitopsd("status", "-o", "json").json["syncs"]
+    repo.commit(driver("580.95.05"))
+    gitopsd("sync", code=1)
+    on_call = acting_as("on-call")
+
+    assert '"580.82.07" → "580.95.05"' in on_call("plan", repo.path, code=1).out
+    assert "No changes" in on_call("rollback", "--to", status["revision"], "--reason=x", code=2).out
+
+
+def test_a_plan_names_the_live_pods_though_not_all_objects_can_be_read(
+    gitopsd, acting_as, repo, driver
+):
+    repo.write(driver("580.95.05"))
 
     result = acting_as("on-call")("plan", repo.path, "-o", "json", code=1)
 
@@ -87,3 +103,15 @@ def test_without_the_git_credentials_a_rollback_admits_to_having_no_plan(
     assert f"{commits[1][:7]} Go fast" in out
     assert "No plan can be shown" in out
     assert "No changes" not in out
+
+
+def test_of_a_refused_commit_nothing_is_offered_for_approval(gitopsd, kube, repo, driver):
+    kube.patch("ClusterPolicy", "gpu", {"spec": {"driver": {"version": "570.1"}}})
+    repo.commit(driver(580.5))
+
+    approved = gitopsd("approve", "--yes", "-o", "json")
+
+    assert "580.5" not in approved.err
+    assert [change["healing"] for change in approved.json["changes"]] == [True]
+    assert kube.get("ClusterPolicy", "gpu")["spec"]["driver"]["version"] == "580.82.07"
+    assert "schema/unquoted" in gitopsd("approve", "--yes", "-o", "json", code=2).codes

@@ -144,5 +144,5 @@ def _row(operation: Operation, limits: Limits) -> tuple[Span, ...]:
         (status.outcome, STYLES[tone]),
         words.short(status.revision) or "-",
         ("(automatic)", "dim") if spec.automatic else _user(spec.by, limits),
-        text(what, " " if what else "", (error, "red")),
+        text(what, ": " if what and error else "", (error, "red")),
     )
