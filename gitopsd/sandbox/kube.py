@@ -38,7 +38,9 @@ class Kube:
     def __init__(self, url: str, ca_file: Path, token: str) -> None:
         self._url = url
         self._headers = {"Authorization": f"Bearer {token}", "User-Agent": USER_AGENT}
-        self._pool = urllib3.PoolManager(ca_certs=str(ca_file), maxsize=_THREADS, timeout=90)
+        self._pool = urllib3.PoolManager(
+            ca_certs=str(ca_file), maxsize=_THREADS, timeout=90, retries=urllib3.Retry(3, connect=0)
+        )
         self._resources: dict[str, _Resource] = {}
 
     def close(self) -> None:
