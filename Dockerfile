@@ -6,11 +6,15 @@ COPY gitopsd gitopsd
 COPY examples examples
 RUN python -m venv /opt/gitopsd && /opt/gitopsd/bin/pip install .
 # rattler fetches kustomize. After that only the demo would use it, so it leaves with pip.
-RUN /opt/gitopsd/bin/python -c "import asyncio, rattler; \
+# Its threads can crash an interpreter that shuts down right after them, hence os._exit.
+RUN /opt/gitopsd/bin/python -c "import asyncio, os, rattler; \
 records = asyncio.run(rattler.solve(['conda-forge'], ['kustomize 5.8.*'], virtual_packages=rattler.VirtualPackage.detect())); \
-asyncio.run(rattler.install(records, '/opt/kustomize', show_progress=False))" \
+asyncio.run(rattler.install(records, '/opt/kustomize', show_progress=False)); os._exit(0)" \
     && cp /opt/kustomize/bin/kustomize /opt/gitopsd/bin/ \
     && /opt/gitopsd/bin/pip uninstall --yes py-rattler setuptools pip
+# The asyncio client is half of the library, and unused. The import shows that nothing needs it.
+RUN rm -r /opt/gitopsd/lib/python3.11/site-packages/kubernetes/aio \
+    && /opt/gitopsd/bin/python -I -c "import gitopsd.reconcile.controller, gitopsd.web.app"
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/gitopsd /opt/gitopsd
