@@ -13,7 +13,7 @@ import pygit2
 from pygit2.enums import RepositoryOpenFlag
 
 UNUSED_SECONDS = 24 * 3600
-MAX_PACKS = 50
+MAX_PACKS = 16
 CURRENT = "current"
 """A link to the repository. A rebuilt one gets a new path, as libgit2 remembers packs by path."""
 
@@ -69,16 +69,39 @@ def expire(root: Path, seconds: float) -> None:
 
 
 def compact(repository: pygit2.Repository) -> None:
-    """Each fetch adds a pack, and each pack slows every look-up. No commit is dropped."""
+    """Each fetch adds a pack, which slows every look-up and takes a file descriptor of each reader.
+
+    A pack that outweighs all smaller ones stays, so the cost follows the pushes and not the
+    history. No commit is dropped.
+    """
     folder = Path(repository.path, "objects", "pack")
     indexes = set(folder.glob("*.idx"))
     if len(indexes) <= MAX_PACKS:
         return
-    repository.pack(n_threads=1)
+    small = sorted(indexes, key=_size)
+    while len(small) > 2 and _size(small[-1]) > sum(map(_size, small[:-1])):
+        small.pop()
+    builder = pygit2.PackBuilder(repository)
+    for index in small:
+        for id in _objects(index):
+            builder.add(id)
+    builder.write()
     if set(folder.glob("*.idx")) > indexes:
-        for index in indexes:
+        for index in small:
             index.unlink()
             index.with_suffix(".pack").unlink(missing_ok=True)
+
+
+def _size(index: Path) -> int:
+    return index.stat().st_size + index.with_suffix(".pack").stat().st_size
+
+
+def _objects(index: Path) -> Iterator[pygit2.Oid]:
+    """pygit2 cannot list one pack. Its index has a header, 256 running totals, then the ids."""
+    content = index.read_bytes()
+    start = 8 + 256 * 4
+    count = int.from_bytes(content[start - 4 : start])
+    return (pygit2.Oid(raw=content[at : at + 20]) for at in range(start, start + 20 * count, 20))
 
 
 def _empty(path: Path) -> None:

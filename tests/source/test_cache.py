@@ -166,6 +166,23 @@ def test_packs_are_joined_and_no_commit_is_lost(repo, http, tip, cache, monkeypa
     assert [snapshot.read("a.yaml") for snapshot in snapshots] == [b"0", b"1", b"2", b"3"]
 
 
+def test_joining_packs_leaves_the_bulk_of_the_history_alone(repo, http, tip, cache, monkeypatch):
+    content = os.urandom(100_000)
+    repo.commit({"large": content})
+    tip(http.url(repo))
+    [bulk] = newest(cache).rglob("*.pack")
+    for number in range(3):
+        repo.commit({"a.yaml": str(number)})
+        snapshot = tip(http.url(repo))
+    monkeypatch.setattr(caches, "MAX_PACKS", 3)
+
+    caches.compact(pygit2.Repository(newest(cache)))
+
+    packs = list(newest(cache).rglob("*.pack"))
+    assert (len(packs), bulk in packs) == (2, True)
+    assert (snapshot.read("large"), snapshot.read("a.yaml")) == (content, b"2")
+
+
 def test_the_cache_of_an_old_token_expires(repo, http, tip, cache):
     repo.commit()
     tip(http.url(repo), secret={"password": b"old"})
