@@ -88,9 +88,9 @@ class Tree:
             is_manifest = name.lower().endswith(MANIFEST_SUFFIXES)
             if name.startswith(".") or (entry.type == "file" and not is_manifest):
                 continue
-            path = posixpath.join(folder, name)
+            path = f"{folder}/{name}" if folder else name
             try:
-                found = self.resolve(folder, name)
+                found = Found(path, entry) if entry.type == "file" else self.resolve(folder, name)
             except Refusal as refused:
                 # A broken link may have led to a folder, unless its name says otherwise.
                 if is_manifest or entry.type != "symlink" or "." not in name:
