@@ -10,6 +10,7 @@ from gitopsd.model.mismatches import Mismatches
 from gitopsd.model.objects import SECRET, Kind
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
+from gitopsd.providers.kubernetes.kinds import check_kind
 from gitopsd.providers.kubernetes.names import check_names
 from gitopsd.providers.kubernetes.scope import is_built_in
 from gitopsd.providers.kubernetes.server_fields import without_server_fields
@@ -45,6 +46,7 @@ def _findings(kind: Kind, document: Document) -> list[Finding]:
     judge.check(body["metadata"], METADATA, ("metadata",))
     if shape := SHAPES.get(kind):
         judge.check(body, shape)
+    check_kind(found, kind)
     check_names(found, kind, body)
     refused = {finding.path for finding in found.findings}
     return found.findings + [f for f in respelled_numbers(document) if f.path not in refused]
