@@ -34,7 +34,7 @@ def passages(file: str, content: bytes) -> Iterator[Passage]:
     refuse_lfs_pointer(file, content)
     text = _decode(file, content)
     _refuse_conflict(file, text)
-    if text.lstrip().startswith(("{", "[")):
+    if text.lstrip().startswith(("{", "[", "//", "/*")):
         try:
             return iter(list(_json_passages(file, text)))
         except json.JSONDecodeError as error:

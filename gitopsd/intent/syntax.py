@@ -38,6 +38,11 @@ def syntax_finding(passage: Passage, error: YAMLError) -> Finding:
     line = min(line, len(lines) - 1)
     if "\t" in lines[line][: len(lines[line]) - len(lines[line].lstrip())]:
         return unreadable(passage, line, "the line is indented with a tab", "Indent with spaces.")
+    if "\xa0" in "".join(lines[max(line - 1, 0) : line + 1]):
+        problem = "there is a non-breaking space on or above this line"
+        return unreadable(passage, line, problem, "Type an ordinary space in its place.")
+    if lines[line].startswith("```"):
+        return unreadable(passage, line, "the line is a Markdown code fence", "Delete it.")
     said = f"{problem} {context}".strip()
     hints = (hint for symptom, hint in _HINTS.items() if symptom in said)
     return unreadable(passage, line, said, next(hints, "Line it up with the lines around it."))

@@ -1,6 +1,9 @@
 """Files as people save them, and as they get them wrong."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -84,6 +87,8 @@ def test_a_value_knows_its_line_through_lists_and_anchors():
         (HEAD + "data:\n  a: b\n c: d\n", "intent/syntax", 7, "Line it up"),
         (HEAD + "data: [a,\n  b\nc: d\n", "intent/syntax", 5, "Close the bracket"),
         (HEAD + "data: \x1b[0m\n", "intent/syntax", 5, "control character"),
+        (HEAD + "data:\n  a:\xa0b\n  c: d\n", "intent/syntax", 7, "non-breaking space"),
+        ("```yaml\n" + HEAD + "```\n", "intent/syntax", 1, "Markdown"),
         (HEAD + "data: &a [*a]\n", "intent/syntax", 5, "alias"),
         (HEAD + "data: {[a]: b}\n", "intent/syntax", 5, "key"),
         (HEAD + "data:\n  a: b\n  'a': c\n", "intent/duplicate-key", 7, '"a"'),
@@ -110,10 +115,21 @@ def test_a_mistake_gets_its_line_its_cause_and_a_fix(content, code, line, words)
     assert finding.hint
 
 
-def test_broken_json_is_called_json():
-    [finding] = parsed('{\n"a": 1,\n// why\n}', "a.JSON").findings
+@pytest.mark.parametrize(("text", "line"), [('{\n"a": 1,\n// why\n}', 3), ('// why\n{"a": 1}', 1)])
+def test_broken_json_is_called_json(text, line):
+    [finding] = parsed(text, "a.JSON").findings
 
-    assert (finding.line, finding.message[:12]) == (3, "invalid JSON")
+    assert (finding.line, finding.message[:12]) == (line, "invalid JSON")
+
+
+def test_text_is_printed_as_utf8_whatever_the_locale(repo):
+    repo.write({"a.yaml": HEAD + "data: {name: Zoë 🚀}\n"})
+    env = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    command = [sys.executable, "-m", "gitopsd", "render", repo.path, "-o", "json"]
+    done = subprocess.run(command, env=env, capture_output=True)
+
+    assert json.loads(done.stdout)["items"][0]["data"] == {"name": "Zoë 🚀"}
 
 
 def test_one_broken_document_hides_neither_the_next_ones_errors_nor_the_good_ones():
