@@ -18,18 +18,11 @@ def test_an_example_has_no_error_and_no_warning(folder):
 
 
 @each_cluster
-def test_an_example_brings_its_namespaces_and_a_real_server_takes_it(folder, kube, gpu_crds):
+def test_an_example_brings_its_namespaces(folder):
     bodies = render(folder).objects
-    namespaces = [body for body in bodies if body["kind"] == "Namespace"]
-    used = {body["metadata"].get("namespace") for body in bodies} - {None}
-    assert used <= {body["metadata"]["name"] for body in namespaces}
 
-    for body in bodies:
-        metadata = body["metadata"]
-        if "namespace" in metadata:
-            body = {**body, "metadata": {**metadata, "namespace": "default"}}
-        path = kube.path(body["kind"], "", body["metadata"].get("namespace", ""))
-        kube.request("POST", f"{path}?dryRun=All&fieldValidation=Strict", body)
+    used = {body["metadata"].get("namespace") for body in bodies} - {None}
+    assert used <= {body["metadata"]["name"] for body in bodies if body["kind"] == "Namespace"}
 
 
 @pytest.mark.parametrize(

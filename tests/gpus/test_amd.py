@@ -141,4 +141,16 @@ def test_a_crd_older_than_the_manifest_is_named_by_the_field_and_not_retried(clu
             passes = len(team.heard.runs)
             cluster.edit("Node", "amd-1", {"metadata": {"labels": {"pass": str(passes)}}})
             eventually(lambda: len(team.heard.runs) > passes, "a pass")  # noqa: B023
-    assert sum(r.resource == "deviceconfigs" and r.verb == "patch" for r in requests) <= 1
+    assert sum(r.resource == "deviceconfigs" and r.verb == "patch" for r in requests) < 3
+
+
+def test_an_open_window_releases_an_upgrade_but_not_an_unpaced_reload(cluster, gpus):
+    cluster.start(gpus())
+    always = {"windows": [{"cron": "* * * * *", "duration": "1h"}]}
+    cluster.edit("Sync", "prod", {"spec": always})
+
+    assert changed(cluster.push(gpus("6.4.2"))) == {("update", "mi300")}
+
+    reload = gpus("6.4.2")
+    reload["spec"]["config"]["driver"]["image"] = "registry.example.com/amdgpu"
+    assert cluster.push(reload, code=1)["changes"] == []

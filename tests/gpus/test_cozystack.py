@@ -1,16 +1,15 @@
-"""Packages under each delivery, with a stand-in for the Helm release that emits them."""
+"""Packages under each delivery."""
 
 import pytest
 
 from gitopsd.providers.cozystack.policy import cluster_policy
 from tests.gpus.cluster import changed, errors
+from tests.gpus.helm import SYSTEM, helm_upgrade
 from tests.providers.cozystack.support import (
     GPU,
-    HELM_MARKS,
     PLATFORM,
     chart_values,
     disabling,
-    expand,
     package,
     platform,
     platform_package,
@@ -20,23 +19,11 @@ from tests.providers.cozystack.support import (
 ADOPT = {"gitopsd.io/adopt": "true"}
 MIXED = {GPU: chart_values({"mig": {"strategy": "mixed"}})}
 DNS = "cozystack.external-dns"
-# The smallest set of bundles, to keep these tests quick.
-SYSTEM = {"bundles": {"paas": {"enabled": False}, "naas": {"enabled": False}}}
 WITH_DNS = {"bundles": SYSTEM["bundles"] | {"enabledPackages": [DNS]}}
 
 
 def by_helm(variant="container", **spec):
     return platform(with_gpus(variant, **SYSTEM), delivery="platform", **spec)
-
-
-def helm_upgrade(kube, only=None):
-    """Forces the children that the live platform Package stands for."""
-    spec = kube.get("Package", PLATFORM)["spec"]
-    values = spec["components"]["platform"]["values"]
-    _, *children = expand(platform(values, variant=spec["variant"], delivery="platform")).objects
-    wanted = (child for child in children if only in (None, child.id.name))
-    bodies = [package(each.id.name, each.body["spec"], **HELM_MARKS) for each in wanted]
-    kube.apply_all(bodies, manager="helm-controller")
 
 
 def packages(kube):

@@ -4,7 +4,7 @@ import pytest
 
 from gitopsd.model.paths import merge_patch
 from tests.gpus.cluster import errors
-from tests.gpus.test_cozystack import SYSTEM, helm_upgrade
+from tests.gpus.helm import SYSTEM, helm_upgrade
 from tests.providers.amd.helpers import config
 from tests.providers.cozystack.support import platform_package
 from tests.support import reference

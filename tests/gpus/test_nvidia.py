@@ -6,7 +6,7 @@ import pytest
 
 from tests.gpus.cluster import changed, effects
 from tests.providers.nvidia.support import DRIVER, GFD, NEW, OLD, PLUGIN, definition, pod_spec
-from tests.support import deployment, gpu_pod, manifest
+from tests.support import config_map, deployment, gpu_pod, manifest
 
 POLICY = ("ClusterPolicy", "cluster-policy")
 SECTIONS = (
@@ -163,11 +163,14 @@ def test_a_rollout_is_followed_node_by_node(cluster, gpus, installation, kubectl
     assert (policy["state"], states) == ("failed", ["done", "stuck"])
     assert "kubectl uncordon gpu-2" in cluster.text("sync", "--wait", code=2).out
 
-    ack, pause = (shlex.split(remedy["command"])[1:] for remedy in policy["remedies"][:2])
+    ack, pause, back = (shlex.split(remedy["command"])[1:] for remedy in policy["remedies"][:3])
     cluster.text(*ack)
     kubectl(*pause)
     cluster.sync()
     assert cluster.spec(*POLICY)["driver"]["upgradePolicy"]["autoUpgrade"] is False
+    cluster.text(*back, "--yes")
+    driver = cluster.spec(*POLICY)["driver"]
+    assert (driver["version"], driver["upgradePolicy"]["autoUpgrade"]) == ("580.82.07", True)
 
 
 def test_a_change_waits_for_the_operator_that_it_is_written_for(cluster, gpus, installation):
@@ -205,3 +208,19 @@ def test_switching_pools_on_is_one_hold_and_leaves_no_drift(cluster, gpus, insta
     installation.follow()
     assert cluster.status()["health"] == "healthy"
     cluster.assert_settled()
+
+
+def test_what_a_policy_names_changes_with_it_and_outlives_it(cluster, gpus, installation):
+    def intent(driver, options):
+        policy = {"driver": {"version": driver, "kernelModuleConfig": {"name": "modules"}}}
+        return gpus(policy=policy), config_map("modules", cluster.namespace, options=options)
+
+    other = config_map("other", cluster.namespace)
+    cluster.start(*intent("580.82.07", "old"), other)
+
+    held = cluster.push(*intent("595.91.07", "new"), other, code=1)
+    assert {hold["object"]["name"] for hold in held["holds"]} == {"cluster-policy", "modules"}
+
+    assert cluster.push(other, code=1)["changes"] == []
+    assert cluster.kube.get("ConfigMap", "modules", cluster.namespace)["data"] == {"options": "old"}
+    assert changed(cluster.approve()) == {("delete", "cluster-policy"), ("delete", "modules")}

@@ -189,7 +189,7 @@ def _one_of(
 
 def _without_effect(config: DeviceConfig) -> Iterator[tuple[FieldPath, str, str]]:
     """A path, when it has no effect, and the fix."""
-    if config.runs(TEST_RUNNER) and not config.runs(EXPORTER):
+    if config.is_on(TEST_RUNNER.section) and not config.runs(EXPORTER):
         hint = "Set metricsExporter.enable: true."
         yield ("testRunner", "enable"), "without the metrics exporter", hint
     service_type = config.text("metricsExporter", "serviceType")

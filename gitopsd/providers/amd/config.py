@@ -62,6 +62,7 @@ class DeviceConfig:
             for operand in self.release.operands
             if operand.switch is None
             or self.is_on(operand.section, switch=operand.switch, default=operand.on_by_default)
+            if not operand.needs or self.is_on(operand.needs)
         ]
 
     def runs(self, operand: Operand) -> bool:

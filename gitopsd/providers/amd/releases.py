@@ -52,6 +52,8 @@ class Operand:
     """None: it always runs."""
     on_by_default: bool = False
     """Only where its section is present: a CRD fills in nothing under an absent parent."""
+    needs: str = ""
+    """Another section that must be on."""
     image_field: str = "image"
     tolerations_field: str = "tolerations"
     waits_for_driver: bool = True
@@ -132,7 +134,11 @@ EXPORTER = Operand(
     unused=("serviceType", "nodePort", "serviceAnnotations", "prometheus"),
 )
 TEST_RUNNER = Operand(
-    "test-runner", "testRunner", "test-runner-container", "docker.io/rocm/test-runner:{version}"
+    "test-runner",
+    "testRunner",
+    "test-runner-container",
+    "docker.io/rocm/test-runner:{version}",
+    needs="metricsExporter",
 )
 CONFIG_MANAGER = Operand(
     "device-config-manager",

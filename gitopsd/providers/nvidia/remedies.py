@@ -35,9 +35,11 @@ def remedies(
     ]
     if stuck:
         rollback = _gitopsd(live, "rollback", "--reason", "driver upgrade failed")
-        steps.append(("Go back to the driver that worked, or push a fix", rollback))
+        steps.append(
+            ("Go back to the driver that worked, or push a fix; that ends the pause", rollback)
+        )
         steps += _recoveries(stuck[:_MOST_NODES], namespace)
-    steps.append(("Let the operator go on, when you are ready", _auto_upgrade(holder, True)))
+    steps.append(("End the pause, if it still stands", _auto_upgrade(holder, True)))
     return tuple(Remedy(purpose=purpose, command=shlex.join(words)) for purpose, words in steps)
 
 

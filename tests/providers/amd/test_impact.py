@@ -260,3 +260,11 @@ def test_the_crds_defaults_are_no_change_of_driver():
     impact = impacts([before], [with_defaults(before, "v1.5.1")], fleet(a=1))["a"]
 
     assert (impact.disruptive, impact.nodes) == (False, ())
+
+
+def test_the_test_runner_goes_with_the_metrics_exporter():
+    both = config(metricsExporter=ON, testRunner=ON)
+
+    impact = impacts([both], [config(testRunner=ON)])["a"]
+
+    assert impact.daemon_sets.deleted == ("a-metrics-exporter", "a-test-runner")

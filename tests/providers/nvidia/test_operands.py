@@ -1,11 +1,13 @@
 """Rules of the operator that the recordings do not all exercise."""
 
+import json
 from itertools import permutations
 
 import pytest
 
 from gitopsd.model.desired import DesiredSet
 from gitopsd.model.quantities import canonical_quantity
+from gitopsd.reconcile.offline import render
 from tests.providers.nvidia.support import (
     ALL,
     DRIVER,
@@ -18,6 +20,7 @@ from tests.providers.nvidia.support import (
     TOOLKIT,
     VALIDATOR,
     daemon_sets,
+    definition,
     desired,
     env,
     node,
@@ -63,6 +66,14 @@ def test_with_no_nodes_declared_the_prediction_says_what_it_assumes():
     made = NVIDIA.operands(DesiredSet(desired()), offline())
     assert {each.id.name for each in made.objects} == ALL
     assert [(f.code, f.severity) for f in made.findings] == [("nvidia/unknown-nodes", "warning")]
+
+
+def test_a_policy_that_the_api_server_would_refuse_makes_nothing(tmp_path):
+    (tmp_path / "gpus.json").write_text(json.dumps(definition({"mig": {"strategy": "both"}})))
+
+    made = render(tmp_path, operands=True)
+
+    assert (made.objects, [finding.code for finding in made.findings]) == ([], ["schema/enum"])
 
 
 def test_a_declared_amd_node_is_not_an_nvidia_node():
