@@ -119,18 +119,28 @@ class Mirror(Generic[T]):
 
     def _watch(self) -> None:
         """Returns when only a new list can tell what was missed."""
-        query = self.table.query
+        kind = self.table.query.kind.kind
         try:
-            while self._goes_on():
-                began = time.monotonic()
-                seconds = round(WATCH_SECONDS * random.uniform(1, 1.2))
-                for event, body in self._api.watch(query, self.table.position, seconds):
-                    self.table.observe(event, body)
-                    self.heard_at = clock.now()
-                if time.monotonic() - began < 1:
-                    return
-                self.heard_at = clock.now()
+            while self._goes_on() and self._watch_once():
+                pass
         except Failure as error:
-            log.debug("listing %s again: %s", query.kind.kind, error)
+            log.debug("listing %s again: %s", kind, error)
         except Exception:
-            log.exception("the watch on %s broke", query.kind.kind)
+            log.exception("the watch on %s broke", kind)
+
+    def _watch_once(self) -> bool:
+        """Whether the next one can carry on where this one ended."""
+        began, seconds = time.monotonic(), round(WATCH_SECONDS * random.uniform(1, 1.2))
+        try:
+            for event, body in self._api.watch(self.table.query, self.table.position, seconds):
+                self.table.observe(event, body)
+                self.heard_at = clock.now()
+        except ApiError as error:
+            if error.status != 429:
+                raise
+            time.sleep(LONGEST_PAUSE * random.uniform(0.1, 0.5))  # A list would cost it more.
+            return True
+        if time.monotonic() - began < 1:
+            return False
+        self.heard_at = clock.now()
+        return True

@@ -142,12 +142,12 @@ class Controller:
             try:
                 self._alarm.set(self._balance(share))
                 backoff.reset()
+                continue
             except Failure as problem:
                 log.warning("%s", problem)
-                self._alarm.set(min(backoff.next(quick=True), RENEW_EVERY))
             except Exception:
                 log.exception("sharing out the Syncs crashed")
-                self._alarm.set(RENEW_EVERY)
+            self._alarm.set(min(backoff.next(quick=True), RENEW_EVERY))
 
     def _balance(self, share: Share) -> float:
         """Returns the seconds until it is worth doing again."""
@@ -167,7 +167,7 @@ class Controller:
         serving = [name for name, worker in self._workers.items() if not worker.stopping]
         moves = share.moves(syncs, serving, self._workers, leases, api.now())
         for name in moves.release:
-            self._workers[name].stop()
+            self._workers[name].retire()
         for name in moves.acquire:
             if not self._stopping:
                 self._engage(syncs[name])

@@ -39,6 +39,7 @@ class Session:
         self._observer = observer
         self._mandate: Mandate | None = None
         self._untold: list[Notice] = []
+        self._in_doubt = False
         self.has_compared = False
         """The latest run got as far as comparing Git with the cluster."""
 
@@ -168,8 +169,10 @@ class Session:
         result: Result | None = None,
         seconds: float = 0.0,
     ) -> None:
-        if status != self.sync.status:
+        if status != self.sync.status or (result and self._in_doubt):
+            self._in_doubt = True  # A write that seems to fail may have gone through.
             self._store.set_status(SYNC, self.sync.metadata, status)
+            self._in_doubt = False
             self.sync = self.sync.model_copy(update={"status": status})
         if result or told:
             writes = len(result.changes) if result else 0

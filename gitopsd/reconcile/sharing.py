@@ -57,7 +57,7 @@ class Share:
         self._free_since = {name: self._free_since.get(name, now) for name in free}
         room = max(0, share - len(serving))
         orphans = [name for name in free[room:] if now - self._free_since[name] >= _GRACE]
-        if orphans:  # Who left them would leave them again, and each handover stops a sync.
+        if orphans:  # Who left them would do so again at once.
             self._keep_until = now + _PATIENCE
         surplus = () if self._keep_until and now < self._keep_until else serving[share:]
         known = set(map(lease_name, syncs))

@@ -59,7 +59,7 @@ class Worker:
         self.lease = lease
         self.alarm = Alarm()
         self.feed = Feed(sync.spec.source, commons.sources, commons.secrets)
-        self.stopping = False
+        self.stopping = self._interrupted = False
         self._commons = commons
         self._store = Store(commons.store.api.fenced(lease.check), commons.store.namespace)
         self._owner = Owner(sync.metadata.namespace, sync.name)
@@ -70,7 +70,6 @@ class Worker:
         self._backoff = Backoff()
         self._passed = 0.0
         self._last: Result | None = None
-        self._status_in_doubt = False
         self._poll_lock = threading.Lock()
         self._poll_since: float | None = None
         self.thread = threading.Thread(target=self._work, name=f"sync {sync.name}", daemon=True)
@@ -110,6 +109,12 @@ class Worker:
             self.stop()
 
     def stop(self) -> None:
+        """Sends no further write to the cluster."""
+        self._interrupted = True
+        self.retire()
+
+    def retire(self) -> None:
+        """Finishes the sync that it is in, so that a mere rebalancing fails nobody's request."""
         self.stopping = True
         self.alarm.set()
 
@@ -130,7 +135,6 @@ class Worker:
             except Failure as problem:
                 if not self.stopping:
                     log.warning("%s", problem, extra=extra)
-                self._status_in_doubt = True
                 self.alarm.set(self._backoff.next(quick=True))
             except Exception:
                 log.exception("the sync crashed", extra=extra)
@@ -179,20 +183,13 @@ class Worker:
 
     def _current_session(self) -> Session:
         session = self._session
-        if session and session.sync.metadata.generation < self.sync.metadata.generation:
-            session = None
-        if session and not self._status_in_doubt:
+        if session and session.sync.metadata.generation >= self.sync.metadata.generation:
             return session
-        # The watch may lag behind the last holder's final status, and a write of our own that
-        # seemed to fail may have gone through.
+        # The watch may lag behind the last holder's final status.
         sync = self._store.sync(self.sync.name)
         if sync is None or sync.metadata.uid != self.sync.metadata.uid:
             self.stop()
             raise LeaseLost
-        self._status_in_doubt = False
-        if session:
-            session.sync = session.sync.model_copy(update={"status": sync.status})
-            return session
         if sync.spec.source != self.feed.source:  # The controller is about to hear of it.
             raise failure("sync/changing", "the Sync's source has just changed", "", transient=True)
         self._disconnect()
@@ -245,7 +242,7 @@ class Worker:
 
     def _fence(self) -> None:
         self.lease.check()
-        if self.stopping:
+        if self._interrupted:
             raise LeaseLost
 
     def _on_object(self, old: Any, new: Any) -> None:

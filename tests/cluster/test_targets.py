@@ -4,7 +4,6 @@ import json
 from itertools import product
 
 from gitopsd.model.resources import Sync
-from tests.reconcile.team import Team
 from tests.support import config_map, eventually, manifest, secret
 from tests.support.cluster import rule
 from tests.support.git_servers import SilentServer
@@ -86,8 +85,7 @@ def test_a_dead_cluster_or_git_host_delays_no_other_sync(team, sandbox, kube, mo
             "git": {"source": {"url": f"http://127.0.0.1:{git.port}/config.git"}},
         }
         for (name, spec), number in product(specs.items(), range(2)):
-            other = Team(team.api, sandbox, team.namespace, team.repo, f"{name}-{number}")
-            other.configure(**spec)
+            team.named(f"{name}-{number}").configure(**spec)
 
         with team.running():
             cluster.wait_for_client()

@@ -7,7 +7,7 @@ from gitopsd.cluster.table import Table
 from gitopsd.cluster.watching import Watching
 from gitopsd.model.live import Query
 from gitopsd.model.objects import CONFIG_MAP, Kind
-from tests.faults.proxy import Dropped
+from tests.faults.proxy import Answered, Dropped
 from tests.faults.replica import SHORT_PAUSES, hurry
 from tests.support import config_map, eventually, manifest
 from tests.support.cluster import unique
@@ -51,6 +51,24 @@ def test_a_kind_that_appears_while_discovery_fails_is_found_afterwards(
 
         assert mirror.values() == ["first"]
     kube.delete("CustomResourceDefinition", name_of(crd))
+
+
+def test_a_throttled_watch_carries_on_without_a_new_list(api, proxy, kube, namespace, monkeypatch):
+    hurry(monkeypatch, SHORT_PAUSES)
+
+    def watches(sent):
+        return sent.watches and sent.path.endswith("/configmaps")
+
+    with (
+        proxy.spoiling(watches, "request", lambda _: Answered(429, 1), times=2),
+        closing(Watching(api)) as watching,
+    ):
+        mirror = watching.listen(Query(CONFIG_MAP, name_of, namespace), lambda old, new: None)
+        assert mirror.values() == []
+        kube.apply(config_map("new", namespace))
+
+        assert eventually(mirror.values) == ["new"]
+    assert sum(sent.path.endswith("/configmaps") for sent in proxy.work()) == 1
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")

@@ -197,7 +197,7 @@ class Trial:
     def _bury(self):
         """In place of 15 s of waiting: requests under way end, and the dead one's Leases go."""
         eventually(lambda: not self.proxy.unanswered, "the last requests to be answered")
-        clear_in(self.kube, "Lease", self.namespace)
+        _clear_in(self.kube, "Lease", self.namespace)
         assert invariants.unlisted(self) == []
 
     def _edit_by_hand(self):
@@ -210,7 +210,7 @@ class Trial:
     def _tidy(self):
         """The next run's controller would list what is left."""
         for kind in (*ORDINARY, "ClusterPolicy"):
-            clear_in(self.kube, kind, self.namespace)
+            _clear_in(self.kube, kind, self.namespace)
         clear(self.kube, "PersistentVolumeClaim")
         with suppress(KubeError):
             self.kube.delete("CustomResourceDefinition", _GADGET_CRD)
@@ -225,7 +225,7 @@ _EDITS = {
 }
 
 
-def clear_in(kube, kind, namespace):
+def _clear_in(kube, kind, namespace):
     kube.request("DELETE", kube.path(kind, namespace=namespace))
 
 
