@@ -80,7 +80,7 @@ def broken_aggregated_api(trial):
         yield
     finally:
         kube.delete("APIService", name)  # The API server registers the CRD's group again.
-        eventually(lambda: _widgets_are_served(trial), "the group to be served again")
+        eventually(lambda: kube.get("APIService", name) and _widgets_are_served(trial), "the group")
         trial.unreadable.clear()
 
 
@@ -195,6 +195,7 @@ def full_cache(trial):
     """The process that fetches may write no file beyond a few bytes, as on a full disk."""
 
     def fetchers():
+        trial.start()
         threads = Path(f"/proc/{trial.replica.pid}/task").glob("*/children")
         with suppress(OSError):  # A thread has ended meanwhile.
             return [int(pid) for children in threads for pid in children.read_text().split()]

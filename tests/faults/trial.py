@@ -139,8 +139,6 @@ class Trial:
     def _under(self, act):
         with ExitStack() as stack:
             for fault in act:
-                if fault is faults.full_cache:
-                    self.start()
                 stack.enter_context(fault(self))
             yield
 
