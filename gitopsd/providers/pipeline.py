@@ -70,6 +70,10 @@ def check(expanded: Expanded, context: Context, crds: Sequence[Json] = ()) -> li
     if unjudged:
         subjects = (desired for kind in (*unjudged, CRD) for desired in objects.of_kind(kind))
         found = schema_findings(DesiredSet(subjects), context, crds)
+    # No dry run sees what waits for another operator, so our tables at least warn.
+    if waiting := waits(objects, context):
+        unseen = DesiredSet(filter(None, map(objects.get, waiting)))
+        found += [finding.as_warning() for finding in schema_findings(unseen, context)]
     try:
         rules = _rules(objects, context)
         if live and errors(rules):
@@ -188,14 +192,19 @@ def _gist(finding: Finding) -> tuple[object, ...]:
     return finding.code, finding.object and finding.object.id, finding.path, finding.message
 
 
+def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
+    """A schema's error says it all: warnings about the same line go."""
+    refused = {
+        (f.file, f.line) for f in errors(findings) if f.code.startswith("schema/") and f.line
+    }
+    return [f for f in findings if f.severity == "error" or (f.file, f.line) not in refused]
+
+
 def _distinct(findings: Sequence[Finding]) -> list[Finding]:
-    """One mistake, one finding: pools repeat their definition's, and a type error says it all."""
-    refused = {(f.file, f.line) for f in errors(findings) if f.code.startswith("schema/")}
+    """One mistake, one finding: pools repeat their definition's."""
     kept: dict[tuple[object, ...], Finding] = {}
-    for finding in findings:
-        place = (finding.file, finding.line)
-        if finding.severity == "error" or place not in refused:
-            kept.setdefault((finding.code, *place, finding.message), finding)
+    for finding in without_echoes(findings):
+        kept.setdefault((finding.code, finding.file, finding.line, finding.message), finding)
     return sorted(kept.values(), key=lambda f: (f.file or "", f.line or 0))
 
 

@@ -85,7 +85,7 @@ class Planner:
                 "findings", goal, lambda context: pipeline.check(checked.expanded, context)
             )
         survey = join(self._judge_all(round, remembered), entries)
-        survey.findings[:0] = findings
+        survey.findings = pipeline.without_echoes([*findings, *survey.findings])
         # The watch may lag behind the object that a step was planned on, and hide its impact.
         steps = chain(survey.changes, survey.waiting, survey.healing)
         round.steering = {**round.steering, **{s.id: s.before for s in steps if s.before}}

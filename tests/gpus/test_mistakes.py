@@ -34,10 +34,11 @@ TEMPLATE = ("ResourceClaimTemplate", "shared")
 def test_an_unquoted_version_is_refused_and_shown_quoted(cluster, kind, field, typed):
     text = HEAD.format(kind, cluster.namespace) + f"  {field}:\n    driver: {{version: {typed}}}\n"
 
-    [error] = errors(cluster.start(text, code=2))
+    findings = cluster.start(text, code=2)["findings"]
 
+    [error] = [finding for finding in findings if finding["line"] == 6]
     assert f'"{typed}"' in error["message"] + error["hint"]
-    assert (error["file"], error["line"]) == ("intent.yaml", 6)
+    assert (error["severity"], error["file"]) == ("error", "intent.yaml")
     assert cluster.kube.list("ClusterPolicy") == cluster.kube.list("DeviceConfig") == []
 
 

@@ -189,6 +189,10 @@ def test_a_change_waits_for_the_operator_that_it_is_written_for(cluster, gpus, i
     assert NEW in wait["reason"] and OLD in wait["reason"]
     assert cluster.spec(*POLICY)["validator"]["version"] == OLD
 
+    cluster.commit(gpus(policy={"mig": {"strategy": "both"}}))
+    assert [finding["code"] for finding in cluster.plan()["findings"]] == ["schema/enum"]
+
+    cluster.commit(gpus(), other)
     run_operator(NEW)
     cluster.sync(code=1)
     cluster.approve()

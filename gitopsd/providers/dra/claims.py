@@ -147,11 +147,11 @@ def _check_aim(
 
 def check_driver_names(claim: Claim) -> Iterator[Finding]:
     """The API server takes any name, and the driver passes over what is not its own."""
-    for entry in claim.entries:
+    for entry in (entry for entry in claim.entries if entry.driver != DRIVER):
         close = difflib.get_close_matches(entry.driver[:100].lower(), _CONFIG_KIND, cutoff=0.85)
         version = str(dig(entry.parameters, "apiVersion"))
         meant = "nvidia.com/" in version and entry.kind in _CONFIG_KIND.values()
-        if entry.driver != DRIVER and (close or meant):
+        if close or meant:
             yield claim.desired.finding(
                 "dra/wrong-driver",
                 (*entry.path, "opaque", "driver"),

@@ -1,0 +1,23 @@
+"""Work follows change."""
+
+from gitopsd.model.documents import Document, Intent, Nowhere
+from gitopsd.model.settings import ClusterSettings
+from gitopsd.providers import pipeline
+from tests.providers.nvidia.support import definition
+from tests.support import config_map
+
+
+def intent(*documents):
+    return Intent("", documents, ClusterSettings())
+
+
+def test_only_a_changed_document_is_expanded_again_and_the_others_keep_their_findings():
+    bodies = definition(), config_map("Misnamed"), config_map("a", n="1"), config_map("a", n="2")
+    gpus, misnamed, old, new = (Document(body, Nowhere()) for body in bodies)
+    earlier = pipeline.expand(intent(gpus, misnamed, old))
+
+    later = pipeline.expand(intent(gpus, misnamed, new), earlier)
+
+    assert [each is earlier.objects.get(each.id) for each in later.objects] == [True, True, False]
+    assert [finding.code for finding in later.findings] == ["manifest/invalid-name"]
+    assert old not in later.by_document
