@@ -10,7 +10,9 @@ import pytest
 
 from gitopsd.cluster.connection import connect
 from gitopsd.model import clock
+from gitopsd.model.resources import Request
 from gitopsd.reconcile.controller import Controller
+from gitopsd.reconcile.journal import unfinished
 from gitopsd.reconcile.sharing import Share
 from tests.faults.faults import admission_webhook
 from tests.faults.proxy import Answered, Dropped
@@ -157,6 +159,38 @@ def test_sigterm_hands_the_lease_over_while_requests_hang(team, proxy, tmp_path)
 
     assert team.live("sync-prod", "Lease")["spec"]["holderIdentity"] == ""
     assert "Traceback" not in replica.output()
+
+
+def test_a_kill_in_the_middle_of_an_approved_replacement_loses_no_object(team, proxy, tmp_path):
+    team.start(team.settings(mode="safe") | {"immutable": True})
+    team.commit(team.settings(mode="fast") | {"immutable": True})
+    [hold] = team.sync().holds
+    team.client.submit(team.resource, Request(action="approve", holds=(hold.id,)))
+
+    def deletes(sent):
+        return sent.writes and sent.method == "DELETE"
+
+    with (
+        proxy.spoiling(deletes, "response", lambda sent: sent.hang()),
+        Replica(proxy.kubeconfig, team.namespace, tmp_path / "replica"),
+    ):
+        eventually(lambda: team.live() is None, "the deletion")
+    team.kube.delete("Lease", "sync-prod", team.namespace)
+
+    with team.running():
+        team.until(lambda status: status.ready)
+
+    assert team.data() == {"mode": "fast"}
+    [approval] = [op.status for op in team.history() if op.spec.action == "approve"]
+    assert (approval.outcome, "interrupted" in approval.message) == ("failed", True)
+
+
+def test_an_unreadable_request_is_logged_and_left_out_of_the_shared_watch(caplog):
+    """A later release's, say, during an upgrade."""
+    body = manifest("gitopsd.io/v1alpha1", "Operation", "odd", spec={"action": "teleport"})
+
+    assert unfinished(body) is None
+    assert "cannot read" in caplog.text
 
 
 def test_a_lost_answer_leaves_neither_a_false_status_nor_a_gap_in_the_history(
