@@ -26,6 +26,7 @@ class ParsedFile:
     path: str
     size: int = 0
     values: int = 0
+    respelled: int = 0
     documents: list[tuple[ObjectId, Document]] = field(default_factory=list)
     clusters: list[Document] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -51,7 +52,7 @@ def parse_file(path: str, content: bytes) -> ParsedFile:
                 _admit(parsed, body, origin)
     except Refusal as refused:
         parsed.findings += refused.findings
-    parsed.values = reader.count
+    parsed.values, parsed.respelled = reader.count, reader.respelled
     return parsed
 
 

@@ -11,6 +11,8 @@ TOTAL_VALUES = 3_000_000
 NESTING = 100
 ALIAS_VALUES = 200_000
 """What a file's aliases may expand to. Every 100 characters of text count as a value."""
+RESPELLED = 30_000
+"""Scalars such as `1.10` and `yes`. Each keeps its path and its text, and may get a warning."""
 INCLUDE_DEPTH = 16
 LAYERS = 200
 ENTRIES = 50_000
@@ -46,6 +48,12 @@ def check_file_size(file: str, size: int) -> None:
     if size > FILE_BYTES:
         message = f"the file is larger than the limit of {FILE_BYTES // MIB} MiB"
         raise exceeded(message, "Split it, or move it out of the synced folder.", file)
+
+
+def check_respelled(file: str, count: int) -> None:
+    if count > RESPELLED:
+        message = f"YAML respells more than the limit of {RESPELLED:,} values, such as 1.10 or yes"
+        raise exceeded(message, "Quote those that are text, and write the rest as in JSON.", file)
 
 
 def check_totals(file: str, size: int, values: int = 0) -> None:

@@ -18,7 +18,7 @@ class Store:
         self.tree = tree
         self.cache = cache
         self._used: dict[tuple[str, str], ParsedFile] = {}
-        self._size = self._values = 0
+        self._size = self._values = self._respelled = 0
 
     @property
     def used(self) -> list[ParsedFile]:
@@ -33,12 +33,14 @@ class Store:
             self._used[key] = file
             self._size += file.size
             self._values += file.values
+            self._respelled += file.respelled
             limits.check_totals(file.path, self._size, self._values)
+            limits.check_respelled(file.path, self._respelled)
         return self._used[key]
 
     def reset_totals(self) -> None:
         """The limits are each cluster's own."""
-        self._size = self._values = 0
+        self._size = self._values = self._respelled = 0
 
     def _read(self, found: Found) -> ParsedFile:
         try:

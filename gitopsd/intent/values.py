@@ -38,6 +38,7 @@ class ValueReader:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
         self.count = 0
+        self.respelled = 0
         self._aliased = 0
         self._plain_values: dict[str, Scalar] = {}
         self._plain_keys: dict[str, str] = {}
@@ -62,7 +63,7 @@ class ValueReader:
             self._report(error.finding)
             return None, {}
         typed: dict[FieldPath, str] = {}
-        return (_unwrap(value, (), typed) if self._has_respelled else value), typed
+        return (self._unwrap(value, (), typed) if self._has_respelled else value), typed
 
     def _document(self) -> Any:
         self._next()
@@ -197,6 +198,18 @@ class ValueReader:
             return [self._copy(item, depth + 1, alias) for item in value]
         return {key: self._copy(item, depth + 1, alias) for key, item in value.items()}
 
+    def _unwrap(self, value: Any, path: FieldPath, typed: dict[FieldPath, str]) -> Any:
+        if isinstance(value, Respelled):
+            self.respelled += 1
+            limits.check_respelled(self._passage.file, self.respelled)
+            typed[path] = value.typed
+            return value.value
+        if isinstance(value, dict):
+            return {key: self._unwrap(item, (*path, key), typed) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._unwrap(item, (*path, at), typed) for at, item in enumerate(value)]
+        return value
+
     def _duplicate(self, event: Any, key: str) -> None:
         self._report(
             Finding(
@@ -251,14 +264,3 @@ def key_text(event: Any) -> str | None:
     if isinstance(key, float) and not math.isfinite(key):
         return str(event.value)
     return key if key is None or isinstance(key, str) else spelling(key)
-
-
-def _unwrap(value: Any, path: FieldPath, typed: dict[FieldPath, str]) -> Any:
-    if isinstance(value, Respelled):
-        typed[path] = value.typed
-        return value.value
-    if isinstance(value, dict):
-        return {key: _unwrap(item, (*path, key), typed) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_unwrap(item, (*path, index), typed) for index, item in enumerate(value)]
-    return value

@@ -39,6 +39,7 @@ def test_hostile_files_are_refused_under_a_memory_cap(repo):
         ("a.yaml", HEAD + f"a: &a {'[' * 60}{']' * 60}\nb: {'[' * 60}*a{']' * 60}", "100 levels"),
         ("a.yaml", HEAD + "a: [" + "1," * 8_000_000, "1,000,000 values"),
         ("a.json", "[" + "[]," * 5_000_000, "1,000,000 values"),
+        ("a.yaml", HEAD + f"a: [{'1.10,' * 100_000}]", "30,000 values"),
         ("a.yaml", "---\n" * 4_000_000, "11,000 objects"),
     ]
     repo.write({f"{number}/{name}": text for number, (name, text, _) in enumerate(hostile)})
@@ -58,6 +59,14 @@ def test_the_limit_on_objects_counts_all_files(load):
 
     assert (len(full.documents), full.findings) == (limits.OBJECTS, [])
     assert (over.documents, [finding.code for finding in over.findings]) == ((), ["intent/limit"])
+
+
+def test_the_limit_on_respelled_values_counts_all_files(load):
+    text = HEAD + f"a: [{'1.10,' * (limits.RESPELLED // 2 + 1)}]"
+
+    [finding] = load({"a.yaml": text, "b.yaml": text.replace("name: a", "name: b")}).findings
+
+    assert (finding.code, finding.file) == ("intent/limit", "b.yaml")
 
 
 def test_the_limit_on_size_counts_all_files(load):
