@@ -1,6 +1,7 @@
 """A commit's tree, read straight from Git's objects."""
 
 import posixpath
+import weakref
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -82,12 +83,18 @@ class CommitSnapshot:
             raise FileNotFoundError(path)
         return entry.key
 
+    def _open(self) -> pygit2.Repository:
+        """pygit2's handle refers to itself, and would keep its packs open long after this ends."""
+        repository = open_repository(self._path)
+        weakref.finalize(self, repository.free).atexit = False
+        return repository
+
     def _read(self, read: Callable[[pygit2.Repository], T]) -> T:
         """A handle goes stale when the repository is packed anew, so a new one is tried first."""
         attempts = 0
         while True:
             try:
-                repository = self._repository = self._repository or open_repository(self._path)
+                repository = self._repository = self._repository or self._open()
                 return read(repository)
             except READ_ERRORS as error:
                 self._repository = None
