@@ -19,7 +19,8 @@ def repositories(cache):
 
 @pytest.fixture
 def http(tmp_path):
-    with GitHttpServer(tmp_path) as server:
+    """The test's folder is in its URLs, so a port that comes again finds no old cache."""
+    with GitHttpServer(tmp_path.parent) as server:
         yield server
 
 

@@ -103,10 +103,10 @@ def test_a_commit_fetched_with_credentials_is_not_there_without_them(
 
 @pytest.mark.parametrize(("secret", "header"), [BASIC, BEARER])
 def test_credentials_follow_a_redirect_only_within_the_host(
-    repo, http, tmp_path, tip, refusal, secret, header
+    repo, http, tip, refusal, secret, header
 ):
     commit = repo.commit()
-    with GitHttpServer(tmp_path, authorization=header) as moved:
+    with GitHttpServer(http.root, authorization=header) as moved:
         http.redirect = moved.base.replace("127.0.0.1", "localhost")
         assert refusal(http.url(repo), secret=secret).code == "source/redirect"
         assert moved.requests == []
@@ -115,9 +115,9 @@ def test_credentials_follow_a_redirect_only_within_the_host(
         assert tip(http.url(repo), secret=secret).commit.id == commit
 
 
-def test_a_public_repository_may_move_to_another_host(repo, http, tmp_path, tip):
+def test_a_public_repository_may_move_to_another_host(repo, http, tip):
     commit = repo.commit()
-    with GitHttpServer(tmp_path) as moved:
+    with GitHttpServer(http.root) as moved:
         http.redirect = moved.base.replace("127.0.0.1", "localhost")
 
         assert tip(http.url(repo)).commit.id == commit
