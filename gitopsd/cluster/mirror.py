@@ -47,11 +47,7 @@ class Mirror(Generic[T]):
     def values(self) -> list[T]:
         """Waits for the first list. Raises while the latest one has failed."""
         self._loaded.wait()
-        if self._has_appeared():
-            with self._listing:
-                if self._has_appeared():  # "There are none" would now be false.
-                    self._list()
-                    self.retry()
+        self._list_now_if(self._has_appeared)  # "There are none" would now be false.
         if error := self._error:
             raise error.with_traceback(None)
         return self.table.values()
@@ -59,10 +55,20 @@ class Mirror(Generic[T]):
     def retry(self) -> None:
         self._retry.set()
 
+    def ask_again_if_forbidden(self) -> None:
+        self._list_now_if(lambda: isinstance(self._error, Unreadable))
+
     def announce(self, old: T | None, new: T | None) -> None:
         if self._loaded.is_set():
             for listener in tuple(self.listeners):
                 listener(old, new)
+
+    def _list_now_if(self, needed: Callable[[], bool]) -> None:
+        if needed():
+            with self._listing:
+                if needed():
+                    self._list()
+                    self.retry()
 
     def _has_appeared(self) -> bool:
         query = self.table.query

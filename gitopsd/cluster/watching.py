@@ -64,6 +64,10 @@ class Watching:
         for mirror in tuple(self._mirrors.values()):
             mirror.table.note(body)
 
+    def ask_again_where_forbidden(self) -> None:
+        for mirror in tuple(self._mirrors.values()):
+            mirror.ask_again_if_forbidden()
+
     def close(self) -> None:
         self._closed = True
         self._kinds_changed.set()

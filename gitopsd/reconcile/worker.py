@@ -149,7 +149,10 @@ class Worker:
 
     def _turn(self) -> None:
         session = self._current_session()
-        session.serve(self._commons.requests(self.sync))
+        requests = self._commons.requests(self.sync)
+        if self._target and any(request.spec.action == "sync" for request in requests):
+            self._target[1].ask_again_where_forbidden()  # The person may just have granted it.
+        session.serve(requests)
         if self.feed.answer is None:
             return  # The first poll sets the alarm.
         if self._runner and self._backoff.is_due():

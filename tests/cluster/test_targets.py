@@ -5,7 +5,7 @@ from itertools import product
 
 from gitopsd.model.resources import Sync
 from tests.support import config_map, eventually, manifest, secret
-from tests.support.cluster import rule
+from tests.support.cluster import grant, rule
 from tests.support.git_servers import SilentServer
 
 ALL_VERBS = "get,list,watch,create,patch,delete"
@@ -53,6 +53,18 @@ def test_an_account_that_may_only_read_writes_nothing(team, make_user):
 
     assert (outcome.outcome, team.live()) == ("failed", None)
     assert "cannot patch" in outcome.message
+
+
+def test_a_right_that_was_just_granted_counts_for_the_next_sync_command(team, make_user, kube):
+    team.commit(team.settings(mode="safe"))
+    user = make_user()
+    confine(team, user)
+
+    with team.running():
+        assert "cannot list" in ready(team).message
+        grant(kube, user.name, [rule("", "configmaps", ALL_VERBS)], team.namespace)
+
+        assert team.sync().outcome == "succeeded"
 
 
 def test_a_refused_kubeconfig_shows_in_the_status_and_a_mended_one_is_taken_up(team, sandbox, kube):
