@@ -5,7 +5,6 @@ import json
 import pytest
 import yaml
 
-from tests.cli.conftest import cli, gitopsd  # noqa: F401
 from tests.support import config_map, deployment, manifest
 
 OURS = "gitopsd.io/v1alpha1"
@@ -13,7 +12,7 @@ OVER_BASE = manifest(OURS, "Cluster", "prod", spec={"include": ["../base"]})
 
 
 @pytest.fixture
-def keep(gitopsd, repo, kubectl, sandbox, namespace):  # noqa: F811
+def keep(gitopsd, repo, kubectl, sandbox, namespace):
     """Gives the files that `adopt` changed."""
 
     def round_trip(files, *edits):

@@ -14,7 +14,6 @@ import pytest
 from gitopsd.providers.schema import gpu_crds
 from gitopsd.sandbox.control_plane import Sandbox
 from gitopsd.sandbox.repository import GIT_SETTINGS
-from tests.cli.conftest import cli  # noqa: F401
 from tests.docs.pages import PAGES, ROOT, blocks, name_of
 from tests.docs.reader import Reader
 from tests.docs.scenes import SCENES, Stage, furnish, synced
@@ -35,7 +34,7 @@ def sandbox():
 
 
 @pytest.fixture
-def stage(cli, sandbox, tmp_path, monkeypatch, program):  # noqa: F811
+def stage(cli, sandbox, tmp_path, monkeypatch, program):
     programs = [Path(sys.executable).parent, Path(sandbox.binaries.kubectl).parent]
     settings = {
         **GIT_SETTINGS,

@@ -4,6 +4,7 @@ import pytest
 
 from gitopsd.model.findings import Failure
 from gitopsd.source.git import Repositories
+from tests.cli.conftest import cli, gitopsd  # noqa: F401
 from tests.support.git_servers import GitHttpServer
 
 

@@ -8,7 +8,6 @@ import pytest
 
 from gitopsd.cli.serve import running_controller
 from gitopsd.cluster.connection import connect
-from tests.cli.conftest import cli, gitopsd  # noqa: F401
 from tests.support import config_map, eventually
 from tests.support.git_servers import Authority, GitHttpServer, SshServer, basic
 
@@ -61,7 +60,7 @@ class Prod:
 
 
 @pytest.fixture
-def prod(gitopsd, kube, namespace, repo, tmp_path):  # noqa: F811
+def prod(gitopsd, kube, namespace, repo, tmp_path):
     return Prod(gitopsd, kube, namespace, repo, tmp_path)
 
 
