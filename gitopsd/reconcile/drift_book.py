@@ -104,8 +104,11 @@ class DriftBook:
             uid = self._sync.metadata.uid
             self._put("", DriftSpec(**(dict(drift) | seen), sync=self._sync.name, sync_uid=uid))
             return True
-        again = old.ended is not None or _values(old) != _values(drift)
+        # While Git cannot be read the fields are unknown, which is no further edit.
+        comparable = old.deleted != drift.deleted or bool(old.fields and drift.fields)
+        again = old.ended is not None or (comparable and _values(old) != _values(drift))
         update: Json = {"state": state, "note": drift.note, "ended": None}
+        update["fields"] = old.fields or drift.fields
         if again:
             changed = {"fields": drift.fields, "deleted": drift.deleted, "last_seen": now}
             update |= changed | {"count": old.count + 1}

@@ -58,11 +58,13 @@ class Survey:
     def plan(self, mandate: Mandate, *, with_healing: bool) -> Plan:
         choice = choose(self.batches, mandate, self.before)
         batches = [batch for batch in self.batches + self.shown if not batch.healing]
-        going = {
-            step.id for batch in batches if not batch.hold for step in batch.steps if step.writes
-        }
         if with_healing:
-            batches += [b for b in self.batches if b.healing and b.steps[0].id not in going]
+            changing = {step.id: batch for batch in batches for step in batch.steps if step.writes}
+            for healing in (batch for batch in self.batches if batch.healing):
+                change = changing.get(healing.steps[0].id)
+                # As in a sync, only healing that can go ahead of a held change stands beside it.
+                if change is None or (change.hold and not healing.hold):
+                    batches.append(healing)
         steps = sorted((step for batch in batches for step in batch.steps), key=lambda s: s.id)
         return Plan(
             findings=tuple(self.findings),

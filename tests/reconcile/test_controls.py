@@ -184,3 +184,18 @@ def test_a_sync_made_again_inherits_no_suspension(team, two):
         team.until(lambda status: status.ready)
 
     assert (team.status.suspension, team.data()) == (None, {"mode": "safe"})
+
+
+def test_git_going_away_and_coming_back_is_no_further_edit(team, two, tmp_path):
+    team.configure(policy="manual")
+    team.ack("configmap/settings")
+    team.edit(mode="off")
+    team.sync()
+
+    away = team.repo.path.rename(tmp_path / "away")
+    team.sync()
+    away.rename(team.repo.path)
+    team.sync()
+
+    [episode] = team.episodes()
+    assert (episode.count, episode.fields[0].live, episode.note) == (1, "off", "")

@@ -221,3 +221,10 @@ def test_a_replacement_that_the_server_would_refuse_is_never_offered(team):
 
     assert (outcome.outcome, outcome.holds) == ("failed", ())
     assert not is_leaving(team.live("data", "PersistentVolumeClaim"))
+
+
+def test_a_plan_to_delete_an_edited_policy_does_not_also_heal_it(team, fleet):
+    set_driver(team, "570.172.08")
+    team.commit(remove=["policy"])
+
+    assert [change.action for change in team.plan().changes] == ["delete"]
