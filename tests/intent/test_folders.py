@@ -6,6 +6,7 @@ import pytest
 
 from gitopsd.intent.loader import Loader
 from gitopsd.source.folder import open_folder
+from gitopsd.source.git import open_revision
 from tests.support import config_map, manifest
 
 
@@ -108,3 +109,18 @@ def test_outside_git_an_include_may_go_up_and_a_symlink_may_not(repo, tmp_path):
 
     assert str(intent.documents[0].origin.locate(())) == "../base/a.yaml:1"
     assert problems(intent) == [("intent/outside-repository", "b.yaml")]
+
+
+def test_a_commit_reads_and_parses_only_the_file_that_it_changed(repo, monkeypatch):
+    loader, read = Loader(), []
+    repo.commit({f"apps/{name}.yaml": config_map(name) for name in "abc"})
+    before = loader.load(*open_revision(repo.path, "HEAD")).documents
+    repo.commit({"apps/b.yaml": config_map("b", mode="fast")})
+    snapshot, folder = open_revision(repo.path, "HEAD")
+    from_git = snapshot.read
+    monkeypatch.setattr(snapshot, "read", lambda path: read.append(path) or from_git(path))
+
+    after = loader.load(snapshot, folder).documents
+
+    assert read == ["apps/b.yaml"]
+    assert [old is new for old, new in zip(before, after, strict=True)] == [True, False, True]
