@@ -54,6 +54,7 @@ def definitions() -> list[Json]:
     config = {
         "selector": {"feature.node.kubernetes.io/amd-gpu": "true"},
         "driver": {"enable": True, "version": "6.4.1", "image": "registry.example.com/amdgpu"},
+        "devicePlugin": {"enableDevicePlugin": True},
     }
     amd = {"operatorVersion": "v1.5.1", "config": config}
     version = "gitopsd.io/v1alpha1"

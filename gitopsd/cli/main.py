@@ -1,6 +1,6 @@
 """The `gitopsd` command. Its modules import the rest lazily, so that `--help` is quick."""
 
-import io
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 from gitopsd import __version__
 from gitopsd.cli import authoring, controls, demo, drift, install, intent, plan, serve, status, sync
 from gitopsd.cli.exits import ERROR, INTERRUPTED
+from gitopsd.cli.process import prepare
 
 _CLUSTER_OPTIONS = ("--kubeconfig", "--context", "--namespace", "-n")
 _GROUPS: dict[str, dict[str, Callable[..., None]]] = {
@@ -121,7 +122,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    prepare()
+    code = run(sys.argv[1:])
+    gc.freeze()  # Or the interpreter would search everything for cycles on its way out.
+    sys.exit(code)

@@ -94,11 +94,13 @@ def running_controller(
     api: "Api", namespace: str, listen: str | None = None, allowed_hosts: Sequence[str] = ()
 ) -> Iterator[str | None]:
     """The controller and its signals. Gives the URL that it serves, if it listens."""
+    from gitopsd.cli.process import share_one_heap
     from gitopsd.model.views import Observer
     from gitopsd.reconcile.controller import Controller
     from gitopsd.report.logs import RunLog
     from gitopsd.report.notifications import Notifier
 
+    share_one_heap()
     with ExitStack() as stack:
         notifier = Notifier(lambda name: controller.secret(name))
         stack.callback(notifier.close)

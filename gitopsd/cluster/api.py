@@ -136,9 +136,10 @@ class Api:
     def apply(
         self, body: Json, *, dry_run: bool = False, manager: str = FIELD_MANAGER, force: bool = True
     ) -> Applied:
-        status, result = self._write(
-            "PATCH", body, body, "application/apply-patch+yaml", dry_run, manager, force=force
-        )
+        # An apply refuses unknown fields under any setting; the others parse the body twice.
+        options: dict[str, str | bool] = {"force": force, "fieldValidation": "Ignore"}
+        media = "application/apply-patch+yaml"
+        status, result = self._write("PATCH", body, body, media, dry_run, manager, **options)
         return Applied(result, status == 201)
 
     def create(self, body: Json, *, dry_run: bool = False) -> Json:

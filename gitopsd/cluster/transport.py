@@ -32,6 +32,7 @@ _LONGEST_RETRY_AFTER = 10
 _TOKEN_REUSE = 30.0
 RELOAD_PAUSE = 1.0
 _CLOCK_CHECK = 60.0
+_UNSAFE_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _CLOCK_TOLERANCE = timedelta(seconds=1.5)
 """Two holders of a Lease then differ by less than the 5 s between its write limit and its end."""
 
@@ -128,8 +129,7 @@ class Transport:
         *,
         preload: bool = True,
     ) -> Any:
-        # Apply refuses the escapes that json.dumps makes of an emoji by default.
-        body = None if call.body is None else json.dumps(call.body, ensure_ascii=False).encode()
+        body = None if call.body is None else _encode(call.body)
 
         def request() -> Any:
             headers = {**self._identity(), **call.headers}
@@ -203,6 +203,12 @@ class Transport:
 def _is_worth_repeating(refusal: ApiError) -> bool:
     """At once, that is. A conflict needs a new read, and an expired list a new start."""
     return refusal.transient and refusal.status not in (409, 410) and not refusal.webhook_is_down
+
+
+def _encode(body: Any) -> bytes:
+    """An apply is read as YAML, where an emoji must not be escaped and a few others must."""
+    text = json.dumps(body, ensure_ascii=False)
+    return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def _retry_after(response: Any) -> float:

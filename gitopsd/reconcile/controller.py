@@ -130,8 +130,10 @@ class Controller:
         query = Query(SECRET, secret_data, self._store.namespace, fields=f"metadata.name={name}")
         return next(iter(_values(self._home.listen(query, self._on_secret))), None)
 
-    def refresh(self, sync: Sync) -> None:
-        if not self._poll_now(sync.name):
+    def refresh(self, *syncs: Sync) -> None:
+        """Syncs of one repository share the fetch. Another replica's hear of it by a watch."""
+        since = time.monotonic()
+        for sync in [sync for sync in syncs if not self._poll_now(sync.name, since)]:
             patch = {"metadata": {"annotations": {_REFRESH: clock.now().isoformat()}}}
             self._store.api.merge(self._store.stub(SYNC, sync.name), patch)
 

@@ -69,7 +69,7 @@ class Signals:
         moved = [sync for sync in trusting if push.moves(sync.spec.source)]
         for sync in moved:
             log.debug("A webhook announced a push to %s", push.ref, extra={"sync": sync.name})
-            self._controller.refresh(sync)
+        self._controller.refresh(*moved)
         if not moved:
             return [], "No Sync with this secret follows this repository and ref."
         return [sync.name for sync in moved], "Fetching."

@@ -123,3 +123,12 @@ def test_a_sync_can_be_kept_in_its_own_repository(team, policy):
 
     assert (team.resource.spec.interval, team.data()) == ("5m", {"mode": "fast"})
     assert team.episodes() == []
+
+
+def test_text_arrives_as_git_has_it_whatever_yaml_makes_of_its_characters(team):
+    odd = "🙂\x7f\x85\x9f\xa0\u2028\u2029\ufeff\uffff\t\x1b/\\"
+    data = {f"key-{index}": f"a {character} b" for index, character in enumerate(odd)}
+
+    team.start(team.settings(**data))
+
+    assert (team.data(), team.drifts()) == (data, [])

@@ -1,0 +1,23 @@
+"""Settings of the whole process."""
+
+import gc
+import io
+import sys
+
+_M_ARENA_MAX = -8
+
+
+def prepare() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Modules and manifests hold few cycles, so collecting while they pile up only costs time.
+    gc.set_threshold(20_000, 10, 10)
+
+
+def share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each keeps the size of its largest list."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
