@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from gitopsd.cluster.errors import ApiError
 from gitopsd.model import clock
 from gitopsd.model.health import ObjectHealth
-from gitopsd.model.objects import ObjectId, ObjectRef
+from gitopsd.model.objects import ObjectId
 from gitopsd.model.plan import Plan
 from gitopsd.model.resources import Sync
 from gitopsd.model.snapshot import Snapshot
@@ -18,6 +18,7 @@ from gitopsd.planning.inventory import Entry
 from gitopsd.planning.mandate import Mandate
 from gitopsd.reconcile import controls
 from gitopsd.reconcile.feed import Feed, Sources
+from gitopsd.reconcile.health import named
 from gitopsd.reconcile.inspector import NO_SOURCE, Inspector
 from gitopsd.reconcile.planner import Stance
 from gitopsd.reconcile.store import DIGEST_KEY, Store
@@ -83,11 +84,8 @@ class Inquiry:
         return plan.model_copy(update=update)
 
     def health(self) -> list[ObjectHealth]:
-        entries = self.entries
-        return [
-            found or ObjectHealth(state="healthy", object=ObjectRef.to(id, entries[id].api_version))
-            for id, found in self.inspector.planner.health(entries)
-        ]
+        healths = self.inspector.planner.health(self.entries)
+        return [named(id, health, self.entries) for id, health in healths.items()]
 
     def _stance(self) -> Stance:
         return controls.stance(self._sync, clock.now()) if self._sync else Stance()

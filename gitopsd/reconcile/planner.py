@@ -9,7 +9,7 @@ from gitopsd.cluster.errors import ApiError
 from gitopsd.cluster.parallel import in_parallel
 from gitopsd.cluster.table import OnChange
 from gitopsd.model.findings import errors
-from gitopsd.model.health import ObjectHealth
+from gitopsd.model.health import Health
 from gitopsd.model.objects import NAMESPACE, ObjectId, ObjectRef
 from gitopsd.model.views import Observer
 from gitopsd.planning.content import live_digest
@@ -104,8 +104,7 @@ class Planner:
         survey.before, survey.shown = round.steering, shown
         return survey
 
-    def health(self, entries: Entries) -> Iterator[tuple[ObjectId, ObjectHealth | None]]:
-        """None for what is healthy and has nothing to add."""
+    def health(self, entries: Entries) -> dict[ObjectId, Health]:
         surroundings = self._surroundings
         surroundings.renew()
         round = self._begin(None, entries, Stance())

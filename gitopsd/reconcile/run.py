@@ -13,6 +13,7 @@ from gitopsd.planning.windows import window_findings
 from gitopsd.reconcile import controls
 from gitopsd.reconcile.drift_book import DriftBook
 from gitopsd.reconcile.feed import Answer
+from gitopsd.reconcile.health import summarize
 from gitopsd.reconcile.inspector import Inspector
 from gitopsd.reconcile.ledger import Ledger
 from gitopsd.reconcile.status import Result
@@ -43,9 +44,8 @@ class Runner:
                 mandate = replace(
                     mandate, approved=mandate.approved - {h.id for h in result.released}
                 )
-            health = list(self.inspector.planner.health(self.ledger.entries))
-            result.notable = [found for _, found in health if found]
-            result.objects = len(health)
+            entries = self.ledger.entries
+            result.health = summarize(self.inspector.planner.health(entries), entries)
         except Failure as failure:
             result.findings[:0] = failure.findings
             result.failure, result.again = "ClusterFailed", True

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from gitopsd.model.findings import Finding, errors
-from gitopsd.model.health import HealthState, ObjectHealth, worst
+from gitopsd.model.health import HealthState
 from gitopsd.model.plan import Change, Hold, Wait
 from gitopsd.model.record import Json
 from gitopsd.model.resources import (
@@ -20,6 +20,7 @@ from gitopsd.model.resources import (
 from gitopsd.model.snapshot import Commit
 from gitopsd.planning.records import MOST_ITEMS, stored_changes, stored_holds
 from gitopsd.reconcile.feed import Answer
+from gitopsd.reconcile.health import Summary
 
 FAILURES = ("SourceFailed", "CommitRefused", "WriteFailed", "ClusterFailed")
 """Reasons of the Ready condition that call for a person's attention."""
@@ -42,8 +43,7 @@ class Result:
     """None where the run did not get that far."""
     waits: Sequence[Wait] = ()
     pending: int = 0
-    notable: Sequence[ObjectHealth] | None = None
-    objects: int = 0
+    health: Summary = field(default_factory=Summary)
     drifted: int = 0
     applied: bool = False
     """The commit is what the cluster follows now."""
@@ -53,17 +53,15 @@ class Result:
 
 def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
     old, source = sync.status, result.source
-    notable = sorted(result.notable or (), key=lambda h: (h.state != "failed", not h.nodes))
-    unseen = result.notable is None or not result.objects
-    health = "unknown" if unseen else worst(h.state for h in notable)
+    health = result.health.state
     update: Json = {
         "observed_generation": sync.metadata.generation,
         "fetched": source.tip.commit if source.tip else old.fetched,
         "source_error": source.error,
         "findings": _first(result.findings),
         "health": health,
-        "unhealthy": tuple(h for h in notable if h.state != "healthy")[:MOST_ITEMS],
-        "unhealthy_count": sum(h.state != "healthy" for h in notable),
+        "unhealthy": result.health.unhealthy,
+        "unhealthy_count": result.health.unhealthy_count,
     }
     if result.holds is not None:
         since = {hold.id: hold.since for hold in old.holds}
@@ -74,7 +72,7 @@ def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
             "holds": stored_holds(holds),
             "waits": tuple(result.waits[:MOST_ITEMS]),
             "pending": result.pending,
-            "objects": result.objects,
+            "objects": result.health.objects,
             "drifted": result.drifted,
         }
     if result.applied and result.commit:

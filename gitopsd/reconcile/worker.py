@@ -180,7 +180,7 @@ class Worker:
                 self.alarm.set(due - time.monotonic())
         for moment in moments:
             self.alarm.set((moment - now).total_seconds())
-        if any(found.state == "progressing" for found in result.notable or ()):
+        if "progressing" in result.health.states:
             self.alarm.set(ANSWERS_LAST)
         self.alarm.set(_HOUSEKEEPING)
 
