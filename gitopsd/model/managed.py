@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gitopsd.model.paths import FieldPath, overlaps
+from gitopsd.model.paths import FieldPath, overlaps, starts_with
 from gitopsd.model.record import Json
 
 _INTERACTIVE = (
@@ -59,7 +59,9 @@ def managers_of(entries: list[Manager], path: FieldPath) -> list[Manager]:
         return overlaps(owned, path) and not item_around
 
     found = [entry for entry in entries if any(map(owns, entry.paths))]
-    return sorted(found, key=lambda entry: entry.time or "", reverse=True)
+    # A map whose last field another manager took looks like one that is owned whole.
+    inside = [entry for entry in found if any(starts_with(p, path) for p in entry.paths)]
+    return sorted(inside or found, key=lambda entry: entry.time or "", reverse=True)
 
 
 def _paths(fields: Json, value: Any, path: FieldPath) -> Iterator[FieldPath]:

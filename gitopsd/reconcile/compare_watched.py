@@ -27,6 +27,8 @@ from gitopsd.reconcile.comparison import Case, Comparison, read_of
 from gitopsd.reconcile.goals import Baseline
 from gitopsd.reconcile.refusals import explain, explain_unplaced
 
+_NEVER_FORCED = "Overrides are never forced: remove the field by hand, and the override takes it."
+
 
 def judge_watched(
     comparison: Comparison, case: Case, live: Json | None, revision: Revision
@@ -58,7 +60,10 @@ def judge_watched(
             if comparison.owner and Owner.of(live) == comparison.owner:
                 step = _handed_over(step, wanted.desired, live)
     except ApiError as refusal:
-        return replace(verdict, findings=tuple(explain(refusal, wanted)), passing=True)
+        findings = explain(refusal, wanted)
+        if refusal.status == 409:
+            findings = [finding.model_copy(update={"hint": _NEVER_FORCED}) for finding in findings]
+        return replace(verdict, findings=tuple(findings), passing=True)
     return replace(verdict, change=step, wait=case.wait)
 
 
@@ -94,7 +99,7 @@ def _drift(
     except ApiError as refusal:
         if refusal.status != 409:
             raise
-        note = "Overrides are never forced, so remove the field by hand to have it back."
+        note = _NEVER_FORCED
     fields = drift_fields(drifted, live, wanted, baseline.commit)
     drift = Drift(object=ref, fields=fields, note="" if step.writes else note) if fields else None
     if not step.writes:

@@ -78,6 +78,18 @@ def test_helms_children_are_watched_but_never_forced_or_recreated(running, kube)
     running.assert_settled()
 
 
+def test_an_override_that_was_edited_by_hand_is_drift_and_is_not_forced(running):
+    running.edit("Package", GPU, {"spec": chart_values({"mig": {"strategy": "none"}})})
+
+    [drift] = running.drifts()
+
+    assert [field["manager"] for field in drift["fields"]] == ["kubectl-edit"]
+    assert "never forced" in drift["note"]
+    running.commit(by_helm(overrides={GPU: chart_values({"mig": {"strategy": "single"}})}))
+    [error] = errors(running.plan(code=2))
+    assert "never forced" in error["hint"]
+
+
 def test_a_variant_switch_is_held_and_helms_lag_is_no_drift(running, kube):
     running.commit(by_helm("default", overrides=MIXED))
 
