@@ -5,7 +5,7 @@ from collections import OrderedDict, deque
 from weakref import WeakValueDictionary
 
 from gitopsd.intent.files import ParsedFile
-from gitopsd.intent.reading import Reading, cluster_folders
+from gitopsd.intent.reading import Reading, cluster_folders, unreached
 from gitopsd.intent.refusal import Refusal
 from gitopsd.intent.store import Cache, Store
 from gitopsd.intent.tree import Tree
@@ -40,6 +40,17 @@ class Loader:
             found = []  # Loading the folder reports it.
         self._keep(f"{folder}/**", store.used)
         return found or [folder]
+
+    def unreached(self, snapshot: Snapshot, folder: str) -> dict[str, str]:
+        """The manifests under a folder that belong to none of its clusters, with content keys."""
+        clusters = self.clusters(snapshot, folder)
+        if clusters == [folder]:
+            return {}
+        try:
+            files = unreached(Store(Tree(snapshot), self._cache), folder, clusters)
+        except Refusal:
+            return {}
+        return {file.path: file.entry.key for file in files}
 
     def _keep(self, folder: str, files: list[ParsedFile]) -> None:
         with self._lock:

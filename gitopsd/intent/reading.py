@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from gitopsd.intent import limits
@@ -19,6 +19,7 @@ from gitopsd.model.objects import ObjectId
 from gitopsd.model.settings import ClusterSettings
 
 _CLUSTER_KIND = re.compile(rb"""kind["']?\s*:\s*["']?Cluster\b""")
+_MANIFEST = re.compile(rb"""\bapiVersion["']?\s*:\s*["']?(?:[\w.-]+/v\d|v1\b)""")
 
 
 class Reading:
@@ -167,13 +168,31 @@ def cluster_folders(store: Store, folder: str) -> list[str]:
     ]
 
 
-def _names_cluster(store: Store, file: Found) -> bool:
-    """Also where the file is broken, or its cluster would drop out of a validation."""
+def unreached(store: Store, folder: str, clusters: Sequence[str]) -> list[Found]:
+    """The files under a folder that look like manifests, and that none of the clusters reads."""
+    tree, used = store.tree, set()
+    for cluster in clusters:
+        store.reset_totals()
+        used |= Reading(store).folders_used(cluster)
+
+    def files(under: str) -> set[Found]:
+        return {item for item in tree.walk(under, into_kustomize=True) if isinstance(item, Found)}
+
+    left = files(tree.resolve_folder("", folder)).difference(*map(files, used))
+    return sorted(file for file in left if _MANIFEST.search(_content(store, file)))
+
+
+def _content(store: Store, file: Found) -> bytes:
     try:
         # Without the zero bytes, UTF-16 reads as ASCII does.
-        content = store.tree.read(file.path).replace(b"\0", b"")
+        return store.tree.read(file.path).replace(b"\0", b"")
     except Refusal:
-        return False
+        return b""
+
+
+def _names_cluster(store: Store, file: Found) -> bool:
+    """Also where the file is broken, or its cluster would drop out of a validation."""
+    content = _content(store, file)
     if b"gitopsd.io/" not in content or not _CLUSTER_KIND.search(content):
         return False
     parsed = store.parse(file)
@@ -191,4 +210,6 @@ def _duplicate(first: Document, second: Document) -> Finding:
     places = f"{first.origin.locate(())} and {second.origin.locate(())}"
     message = f"{second.id} is defined twice in one layer: {places}"
     hint = "Delete or rename one. To patch an object, keep it in a folder that a Cluster includes."
+    if len({posixpath.dirname(each.origin.locate(()).file) for each in (first, second)}) > 1:
+        hint += " If these folders are different clusters, put a Cluster document in each."
     return second.finding("intent/duplicate-object", (), message, hint)

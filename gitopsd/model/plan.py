@@ -79,6 +79,10 @@ class Drift(Record):
     count: int = 1
 
 
+UNREACHED = "intent/unreached"
+"""The code of a warning that a plan leaves files out."""
+
+
 class Plan(Record):
     cluster: str = ""
     """The Sync's name, or offline the cluster's folder."""

@@ -1,13 +1,14 @@
 """`render`, `validate` and `plan --base`: everything that needs no cluster."""
 
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from gitopsd.intent.loader import Loader
 from gitopsd.model.findings import Failure, Finding, errors, failure
 from gitopsd.model.objects import CRD, SECRET, ObjectId
-from gitopsd.model.plan import Plan
+from gitopsd.model.plan import UNREACHED, Plan
 from gitopsd.model.record import Json
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.planning.inventory import Revision
@@ -42,7 +43,8 @@ def validate(folder: Path, crds: Path | None = None) -> list[Finding]:
     snapshot, root = open_folder(folder)
     goals = (goal_of(loader, snapshot, cluster) for cluster in loader.clusters(snapshot, root))
     # A mistake in a shared base is found once for each cluster.
-    return list(dict.fromkeys(finding for goal in goals for finding in _check(goal, given)))
+    found = dict.fromkeys(finding for goal in goals for finding in _check(goal, given))
+    return [*found, *_unreached(loader.unreached(snapshot, root), "checked")]
 
 
 def plan_against(folder: Path, base: str, crds: Path | None = None) -> list[Plan]:
@@ -53,19 +55,50 @@ def plan_against(folder: Path, base: str, crds: Path | None = None) -> list[Plan
     plans = []
     for cluster in clusters:
         goal = goal_of(loader, head, cluster)
-        twin = "/".join(filter(None, (old_root, cluster.removeprefix(head_root).strip("/"))))
+        twin = _twin(cluster, head_root, old_root)
         earlier = goal_of(loader, old, twin) if old.entries(twin) is not None else None
         plan = _plan(earlier, goal, given, base).model_copy(
             update={"cluster": goal.expanded.intent.name or cluster or folder.resolve().name}
         )
         if len(clusters) == 1 or plan.changes or plan.indirect or errors(plan.findings):
             plans.append(plan)
+    if clusters != [head_root]:
+        unread = loader.unreached(old, old_root).items()
+        before = {(_twin(path, old_root, head_root), key) for path, key in unread}
+        now = loader.unreached(head, head_root)
+        gone = (path for path, _ in before if _is_gone(head, path))
+        if changed := [*(path for path, key in now.items() if (path, key) not in before), *gone]:
+            plans.append(Plan(findings=tuple(_unreached(changed, "planned"))))
     return plans
+
+
+def _twin(path: str, root: str, other_root: str) -> str:
+    return "/".join(filter(None, (other_root, path.removeprefix(root).strip("/"))))
+
+
+def _is_gone(snapshot: Snapshot, file: str) -> bool:
+    folder, name = posixpath.split(file)
+    return name not in (snapshot.entries(folder) or {})
 
 
 def goal_of(loader: Loader, snapshot: Snapshot, folder: str) -> Goal:
     expanded = pipeline.expand(loader.load(snapshot, folder))
     return resolve(expanded, Revision("", folder), lambda kind: None, lambda id, digest: digest)
+
+
+def _unreached(files: Iterable[str], verb: str) -> list[Finding]:
+    """One warning for each folder, at its first file."""
+    first = {posixpath.dirname(file): file for file in sorted(files, reverse=True)}
+    return [
+        Finding(
+            severity="warning",
+            code=UNREACHED,
+            message=f'no Cluster reads the manifests in "{folder or "."}", so they were not {verb}',
+            hint="If a Sync follows this folder, put a Cluster document in it; else include it.",
+            file=file,
+        )
+        for folder, file in sorted(first.items())
+    ]
 
 
 def _context(goal: Goal) -> Context:

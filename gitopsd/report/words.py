@@ -8,7 +8,7 @@ from typing import TypeVar
 from gitopsd.model.clock import format_duration, now
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.impact import Effect, Impact
-from gitopsd.model.plan import Action, Change, Drift, DriftField, Plan
+from gitopsd.model.plan import UNREACHED, Action, Change, Drift, DriftField, Plan
 from gitopsd.model.resources import Control
 
 _Item = TypeVar("_Item")
@@ -182,18 +182,21 @@ def headline(plans: Sequence[Plan]) -> tuple[str, str]:
         return "Blocked", f"{finding_tally(findings)}, so nothing of it would be applied."
     warnings = f" {finding_tally(findings)}." if findings else ""
     changed = [plan for plan in plans if differs(plan)]
-    if not changed:
-        return "No changes", f"nothing differs.{warnings}"
     tally = _tally(changed)
     if disrupted := [plan for plan in changed if plan.impact.disruptive]:
         impacts = [plan.impact for plan in disrupted]
         reasons = [reason for impact in impacts for reason in impact.reasons]
-        what = damage(impacts) or _gist(reasons)
         where = _where(disrupted)
-        return "Disruptive", f"{what}{where}, once approved. {tally}.{warnings}"
+        what = f"{hit}{where}, once approved" if (hit := damage(impacts)) else _gist(reasons, where)
+        return "Disruptive", f"{what}. {tally}.{warnings}"
     if held := [plan for plan in changed if plan.holds]:
         reasons = [reason for plan in held for hold in plan.holds for reason in hold.reasons]
-        return "Needs approval", f"{_gist(reasons)}{_where(held)}. {tally}.{warnings}"
+        return "Needs approval", f"{_gist(reasons, _where(held))}. {tally}.{warnings}"
+    if left_out := [found.file or "" for found in findings if found.code == UNREACHED]:
+        rest = f" {tally}{_where(changed)}." if changed else ""
+        return "Incomplete", f"no Cluster reads {listing(left_out, 2)}, which changed.{rest}"
+    if not changed:
+        return "No changes", f"nothing differs.{warnings}"
     return "No GPU disruption", f"{tally}{_where(changed)}.{warnings}"
 
 
@@ -208,8 +211,11 @@ def _tally(plans: Sequence[Plan]) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _gist(reasons: Sequence[str]) -> str:
-    return listing([reason.rstrip(".") for reason in dict.fromkeys(reasons)], 1)
+def _gist(reasons: Sequence[str], where: str) -> str:
+    """A reason is a whole clause, which nothing can follow."""
+    shown, rest = first(list(dict.fromkeys(reasons)), 1)
+    more = f" (and {count(rest, 'more reason')})" if rest else ""
+    return ", ".join(filter(None, (where.strip(), "".join(shown).rstrip(".")))) + more
 
 
 def _where(plans: Sequence[Plan]) -> str:

@@ -15,7 +15,7 @@ from gitopsd import __version__
 from gitopsd.cli import options
 from gitopsd.cli.main import app, run
 from gitopsd.model.objects import DEFAULT_NAMESPACE
-from tests.support import config_map, secret
+from tests.support import config_map, manifest, secret
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = [command.name for command in app.registered_commands]
@@ -279,3 +279,24 @@ def test_the_manual_names_every_option_of_every_command(cli, name):
 
 def test_the_default_namespace_is_the_model_s():
     assert options.DEFAULT_NAMESPACE == DEFAULT_NAMESPACE
+
+
+def test_manifests_that_no_cluster_reads_are_not_passed_over_in_silence(cli, repo):
+    cluster = manifest("gitopsd.io/v1alpha1", "Cluster", "prod", spec={"include": ["../base"]})
+    repo.write({"shared/linked.yaml": config_map("linked", "web"), "prod/cluster.yaml": cluster})
+    (repo.path / "prod/linked.yaml").symlink_to("../shared/linked.yaml")
+    repo.commit(
+        {
+            "base/a.yaml": config_map("a", "web"),
+            "edge/a.yaml": config_map("a", "web", mode="safe"),
+            "mkdocs.yml": "site_name: config\n",
+        }
+    )
+    [warning] = cli("validate", repo.path, "-o", "json").json["findings"]
+    assert (warning["code"], warning["file"]) == ("intent/unreached", "edge/a.yaml")
+    assert "No changes" in cli("plan", repo.path, "--base", "HEAD").out
+
+    for change in (config_map("a", "web", mode="fast"), None):
+        repo.write({"edge/a.yaml": change})
+        comment = cli("plan", repo.path, "--base", "HEAD", "-o", "markdown").out
+        assert comment.startswith("⚠️ **Incomplete:** no Cluster reads edge/a")

@@ -22,7 +22,7 @@ from gitopsd.report.markdown.blocks import (
 MARKER = "<!-- gitopsd plan -->"
 """Ends every comment, so that CI can find its last one and edit it."""
 
-_ICONS = {"Blocked": "❌", "Disruptive": "⚠️", "Needs approval": "⚠️"}
+_ICONS = {"Blocked": "❌", "Disruptive": "⚠️", "Needs approval": "⚠️", "Incomplete": "⚠️"}
 _SIGNS = {"create": "+", "update": "!", "replace": "!", "delete": "-"}
 _SHORTER = (Limits(100, 25), Limits(), Limits(10, 5, 10), Limits(2, 2, 4))
 _UNFOLDED = 10
@@ -55,6 +55,7 @@ def _headline(plans: Sequence[Plan]) -> str:
 
 
 def _overview(plans: Sequence[Plan]) -> str:
+    plans = [plan for plan in plans if plan.cluster]
     if len(plans) < 2:
         return ""
     gravest = sorted(plans, key=lambda one: (not errors(one.findings), not one.impact.disruptive))
@@ -80,7 +81,7 @@ def _plan(plan: Plan, limits: Limits, named: bool, live: bool) -> str:
         _changes("Then changed by their operator", plan.indirect, (), limits),
         "Unvalidated: the API server's dry run has not judged this plan." if unjudged else "",
     )
-    return document(f"### {code(plan.cluster)}", body) if named and body else body
+    return document(f"### {code(plan.cluster)}", body) if named and plan.cluster and body else body
 
 
 def _titled(title: str, markup: str) -> str:

@@ -25,7 +25,12 @@ from gitopsd.report.text.layout import (
     table,
 )
 
-_TONES: dict[str, Tone] = {"Blocked": "bad", "Disruptive": "warn", "Needs approval": "warn"}
+_TONES: dict[str, Tone] = {
+    "Blocked": "bad",
+    "Disruptive": "warn",
+    "Needs approval": "warn",
+    "Incomplete": "warn",
+}
 
 
 def plans(several: Sequence[Plan], limits: Limits, live: bool) -> Iterator[Line]:
