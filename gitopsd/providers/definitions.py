@@ -4,12 +4,18 @@ from dataclasses import replace
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
-from gitopsd.model.findings import Finding, suggest
-from gitopsd.model.objects import ADOPT_ANNOTATION, API_VERSION, PRUNE_ANNOTATION, annotations_of
+from gitopsd.model.findings import Finding, nearest, suggest
+from gitopsd.model.objects import (
+    ADOPT_ANNOTATION,
+    API_VERSION,
+    GROUP,
+    PRUNE_ANNOTATION,
+    annotations_of,
+)
 from gitopsd.model.paths import with_value
 from gitopsd.providers.kubernetes.manifests import normalize
 from gitopsd.providers.kubernetes.spelling import keep_spelling, respelled_numbers
-from gitopsd.providers.registry import BY_DEFINITION
+from gitopsd.providers.registry import BY_DEFINITION, BY_KIND
 
 _HEADER = ("apiVersion", "kind", "metadata")
 _PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
@@ -29,6 +35,17 @@ def expand_definition(document: Document) -> Expansion:
         [desired if desired.writer else _marked(desired) for desired in expansion.objects],
         [*header.findings, *_strays(document), *expansion.findings, *respelled_numbers(document)],
     )
+
+
+def is_definition(document: Document) -> bool:
+    """Also with a mistaken API group: as a manifest, it would be waited for without end."""
+    id = document.id
+    if id.group == GROUP:
+        return not (document.is_ours and id.kind == "Sync")
+    if id.kind not in (*BY_DEFINITION, "Cluster", "Sync"):
+        return False
+    vendors = {kind.group for kind in BY_KIND} if id.kind in BY_DEFINITION else ()
+    return "." not in id.group or id.group in vendors or bool(nearest(id.group, [GROUP]))
 
 
 def _unknown_type(document: Document) -> Finding | None:

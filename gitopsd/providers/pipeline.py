@@ -10,11 +10,11 @@ from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.live import Query, Unreadable
-from gitopsd.model.objects import CRD, GROUP, Kind, ObjectId
+from gitopsd.model.objects import CRD, Kind, ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.base import OperandDrift, Provider, State
 from gitopsd.providers.context import Context
-from gitopsd.providers.definitions import expand_definition
+from gitopsd.providers.definitions import expand_definition, is_definition
 from gitopsd.providers.kubernetes.manifests import normalize
 from gitopsd.providers.kubernetes.scope import is_built_in
 from gitopsd.providers.registry import BY_KIND, PROVIDERS
@@ -81,6 +81,8 @@ def check(expanded: Expanded, context: Context, crds: Sequence[Json] = ()) -> li
             rules = [f.as_warning() if _gist(f) in standing else f for f in rules]
     except Unreadable as error:
         rules = [*_rules(objects, replace(context, live=None)), _unreadable(error)]
+    if errors(expanded.findings):  # What could not be read may be the pool that selects them.
+        rules = [finding for finding in rules if not finding.code.endswith("/unselected-node")]
     allowed = expanded.intent.settings.allow
     found += [f.as_warning() if f.code in allowed else f for f in rules]
     return _distinct([*expanded.findings, *found])
@@ -171,10 +173,7 @@ def _without_version(body: Json) -> Json:
 
 
 def _expand(document: Document) -> Expansion:
-    id = document.id
-    if id.group != GROUP or (document.is_ours and id.kind == "Sync"):
-        return normalize(document)
-    return expand_definition(document)
+    return expand_definition(document) if is_definition(document) else normalize(document)
 
 
 def _rules(objects: DesiredSet, context: Context) -> list[Finding]:

@@ -63,3 +63,34 @@ def test_metadata_that_the_cluster_would_refuse_is_an_error(tmp_path, kind, spec
     found = validate(written(tmp_path, kind, spec, **metadata))
 
     assert any(f.severity == "error" and (f.path or "").startswith("metadata") for f in found)
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "codes"),
+    [
+        ("gitops.io/v1alpha1", "NvidiaGPU", ["intent/version"]),
+        ("gitopsd.com/v1alpha1", "Cluster", ["intent/version"]),
+        ("gitopsd/v1alpha1", "Sync", ["intent/version"]),
+        ("v1", "GpuSharing", ["intent/version"]),
+        ("amd.com/v1alpha1", "AmdGPU", ["intent/version"]),
+        ("postgresql.cnpg.io/v1", "Cluster", []),
+        ("example.org/v1", "GpuSharing", []),
+    ],
+)
+def test_a_mistaken_group_is_told_from_another_projects_kind(tmp_path, api_version, kind, codes):
+    body = {"apiVersion": api_version, "kind": kind, "metadata": {"name": "main"}}
+    (tmp_path / "a.json").write_text(json.dumps(body))
+
+    assert [finding.code for finding in validate(tmp_path)] == codes
+
+
+def test_no_node_is_called_unselected_while_a_file_cannot_be_read(tmp_path):
+    nodes = [{"name": pool, "labels": {"pool": pool}} for pool in "ab"]
+    written(tmp_path, "Cluster", {"facts": {"nodes": nodes}})
+    (tmp_path / "definition.json").rename(tmp_path / "cluster.json")
+    written(tmp_path, "AmdGPU", {"config": {"selector": {"pool": "a"}}})
+    assert "amd/unselected-node" in [finding.code for finding in validate(tmp_path)]
+
+    (tmp_path / "b.yaml").write_text("a: [1\n")
+
+    assert "amd/unselected-node" not in [finding.code for finding in validate(tmp_path)]

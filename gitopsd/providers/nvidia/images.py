@@ -1,11 +1,14 @@
 """How the operator turns `repository`, `image` and `version` into a reference."""
 
+import re
+
 from gitopsd.model.paths import format_path
 from gitopsd.providers.nvidia.daemonset import Container, Fault, Operand
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import UNKNOWN
 
 _PARTS = ("repository", "image", "version")
+_TAG_OR_DIGEST = re.compile(r"sha256:\w+|\w[\w.-]{0,127}(@sha256:\w+)?", re.ASCII)
 _HINT = "Set repository, image and version, or only image, to a whole reference."
 
 
@@ -40,6 +43,14 @@ def resolve_image(operand: Operand, section: Section, variable: str) -> str:
             problem=f"is not set, so the operator {outcome}",
             hint=_HINT,
             halts=halts,
+        )
+    elif not _TAG_OR_DIGEST.fullmatch(version):
+        operand.fail(
+            code="nvidia/image",
+            at=section["version"],
+            problem=f'is no image tag, so no node can pull "{reference}"',
+            hint='A tag has only letters, digits, ".", "_" and "-".',
+            halts=False,
         )
     return reference
 
