@@ -14,7 +14,7 @@ from gitopsd.reconcile import controls, notices
 from gitopsd.reconcile.feed import Answer, Feed
 from gitopsd.reconcile.journal import Journal, in_order
 from gitopsd.reconcile.run import Runner
-from gitopsd.reconcile.status import Result, next_status, outcome_of
+from gitopsd.reconcile.status import Result, is_newly_refused, next_status, outcome_of
 from gitopsd.reconcile.store import Store
 
 log = logging.getLogger("gitopsd")
@@ -62,8 +62,11 @@ class Session:
 
     def sync_unasked(self) -> Result:
         self._age()
-        result = self._run(controls.standing_mandate(self.sync, clock.now()))
-        if result.changes:
+        before, mandate = self.sync.status, controls.standing_mandate(self.sync, clock.now())
+        result = self._run(mandate)
+        if mandate.commits and not result.changes and is_newly_refused(before, self.sync.status):
+            self._journal.record("sync", "a new commit", outcome_of(result))
+        elif result.changes:
             healing = all(change.healing for change in result.changes)
             reason = "a window is open" if result.released else "a new commit"
             self._journal.record("sync", "drift" if healing else reason, outcome_of(result))

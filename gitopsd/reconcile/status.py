@@ -103,6 +103,17 @@ def outcome_of(result: Result) -> OperationStatus:
     )
 
 
+def is_newly_refused(before: SyncStatus, after: SyncStatus) -> bool:
+    """True once for a commit, however often it is tried again."""
+
+    def refused(status: SyncStatus) -> Commit | None:
+        ready = status.condition("Ready")
+        failed = ready is not None and ready.reason in ("CommitRefused", "WriteFailed")
+        return status.fetched if failed and not status.pin else None
+
+    return refused(after) not in (None, refused(before))
+
+
 def _first(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda finding: finding.severity != "error")[:MOST_ITEMS])
 

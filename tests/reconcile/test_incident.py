@@ -107,3 +107,14 @@ def test_a_pinned_sync_heals_towards_its_pin(team):
         eventually(lambda: team.data() == {"mode": "safe"}, "it is healed")
 
     assert team.episodes()[0].fields[0].commit == first
+
+
+def test_the_history_has_each_refused_commit_once(team):
+    team.start(team.settings(mode="safe"))
+    with team.running():
+        refused = [team.push({"broken.yaml": f"a: [{number}\n"}) for number in (1, 2)]
+        team.settle()
+
+    told = [(op.status.revision, op.status.outcome) for op in team.history()[1:]]
+    assert told == [(commit, "failed") for commit in refused]
+    assert "broken.yaml" in team.history()[-1].status.message
