@@ -21,6 +21,8 @@ class Adopted:
     edits: Sequence[Edit] = ()
     """Already written."""
     skipped: Sequence[Finding] = ()
+    cautions: Sequence[Finding] = ()
+    """About what was adopted."""
 
 
 def adopt(
@@ -40,7 +42,7 @@ def adopt(
     adoption = _Adoption(layer, objects, render)
     try:
         skipped = [finding for drift in drifts for finding in adoption.take(drift)]
-        return Adopted(layer.edits(), skipped)
+        return Adopted(layer.edits(), skipped, adoption.cautions)
     except OSError as error:
         message = f"cannot edit {error.filename}: {error.strerror}"
         hint = "Check its permissions. `git diff` shows what was adopted before this."
@@ -54,6 +56,7 @@ class _Adoption:
         self._layer = layer
         self._objects = objects
         self._render = render
+        self.cautions: list[Finding] = []
 
     def take(self, drift: Drift) -> Iterator[Finding]:
         desired = self._objects.get(drift.object.id)
@@ -104,6 +107,18 @@ class _Adoption:
             yield skipped("adopt/shared", reason, "If that is what you want, edit it here.")
         elif others is None:
             yield skipped("adopt/no-place", *self._no_place(desired))
+        elif isinstance(inherited := dig(desired.body, *path), list) and inherited:
+            self._caution_if_copied(desired, path)
+
+    def _caution_if_copied(self, before: Desired, path: FieldPath) -> None:
+        after, base = self._objects.get(before.id), before.locate(path)
+        if after and after.locate(path).file != base.file:
+            message = (
+                f"a layer can only replace a whole list, so {format_path(path)} of {after.id} "
+                f"no longer follows {base}"
+            )
+            hint = "If every cluster should have the edit, make it there instead."
+            self.cautions.append(after.finding("adopt/whole-list", path, message, hint, "warning"))
 
     def _reach(self, desired: Desired, path: FieldPath, goal: Json) -> list[ObjectId] | None:
         """As `_try`, for the best of the places that can set the field."""

@@ -47,8 +47,10 @@ def adopt(
         with session.working("Comparing"):
             adopted = authoring.adopt(session.client, sync, Path(folder))
     files = [edit.file for edit in adopted.edits]
+    new = {edit.file for edit in adopted.edits if not edit.before}
     session.console.result(
-        json.adopted(files, adopted.skipped), adoption.adopted(files, adopted.skipped)
+        json.adopted(files, [*adopted.skipped, *adopted.cautions]),
+        adoption.adopted(files, new, adopted.skipped, adopted.cautions),
     )
 
 

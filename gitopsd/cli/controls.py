@@ -71,18 +71,31 @@ def suspend(
 def resume(
     name: SyncName = None,
     reason: OptionalReason = None,
+    yes: Yes = False,
     timeout: Timeout = DEFAULT_TIMEOUT,
     kubeconfig: Kubeconfig = None,
     context: KubeContext = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     output: Output = "text",
 ) -> None:
-    """End a suspension or a rollback's pin, and follow Git again."""
+    """End a suspension or a rollback's pin, and follow Git again.
+
+    On a terminal it asks first if the tip is still a commit that was rolled back.
+    """
     from gitopsd.cli.session import open_session
     from gitopsd.model.resources import Request
+    from gitopsd.report import advice, words
+    from gitopsd.report.text.layout import marked
 
     with open_session(output, kubeconfig, context, namespace) as session:
-        sync = session.client.sync(name)
+        sync, console = session.client.sync(name), session.console
+        if sync.status.pin and (undone := advice.undone_tip(*session.client.views(sync.name))):
+            commit = words.short(undone.id)
+            warning = marked("warn", f"The tip, as last fetched, is still the undone {commit}.")
+            if console.interactive:
+                console.confirm([warning], f"Resume {sync.name}, and apply it again?", yes)
+            else:
+                console.say([warning])
         request = Request(action="resume", reason=reason or "")
         session.report(sync, session.request(sync, request, seconds(timeout)))
 

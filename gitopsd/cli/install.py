@@ -144,7 +144,8 @@ def _missing_repository(url: str) -> "list[Finding]":
 
     if not url.startswith("/") or Path(url).exists():
         return []
-    message, hint = f"{url} does not exist on this machine", "Run it again with the right --repo."
+    message = f"{url} does not exist on this machine"
+    hint = "Run it again with the right --repo. A remote one starts with https:// or git@."
     return [
         Finding(severity="warning", code="source/missing-repository", message=message, hint=hint)
     ]

@@ -137,7 +137,7 @@ def _chosen(holds: "Sequence[Hold]", ids: list[str] | None) -> "Sequence[Hold]":
     current = [hold.id for hold in holds]
     if unknown := [id for id in ids or () if id not in current]:
         now = f"Held now: {', '.join(current)}." if current else "Nothing is held now."
-        hint = f"An id works once, and changes with what is held. {now}"
+        hint = f"An id stands for exactly one held change, and ends with it. {now}"
         raise failure("cli/unknown-hold", f'no hold has the id "{unknown[0]}"', hint)
     return [hold for hold in holds if not ids or hold.id in ids]
 

@@ -14,10 +14,14 @@ from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
 from gitopsd.providers.registry import PROVIDERS
 from gitopsd.reconcile.client import Client
+from gitopsd.reconcile.feed import other_folder
 from gitopsd.source.folder import open_folder
 
 
 def adopt(client: Client, sync: Sync, folder: Path) -> authoring.Adopted:
+    checkout, path = open_folder(folder)
+    if mix_up := other_folder(sync, checkout.root, path):
+        raise Failure(mix_up)
     loader = Loader()
 
     def expand() -> pipeline.Expanded:
@@ -32,9 +36,8 @@ def adopt(client: Client, sync: Sync, folder: Path) -> authoring.Adopted:
         # A record shortens long values, and may be out of date.
         message = "adopt needs a fresh comparison, which your rights do not allow"
         raise failure("cluster/forbidden", message, "Run it as a user who may patch the objects.")
-    root = open_folder(folder)[0].root
     return authoring.adopt(
-        root, expanded.intent, expanded.objects, report.drifts, lambda: expand().objects
+        checkout.root, expanded.intent, expanded.objects, report.drifts, lambda: expand().objects
     )
 
 

@@ -25,14 +25,14 @@ from gitopsd.providers.context import Context
 from gitopsd.reconcile import controls
 from gitopsd.reconcile.compare_drift import NO_BASELINE
 from gitopsd.reconcile.estimate import estimate
-from gitopsd.reconcile.feed import Sources, folder_of
+from gitopsd.reconcile.feed import Sources, folder_of, other_folder
 from gitopsd.reconcile.inquiry import Inquiry
 from gitopsd.reconcile.naming import find_object
 from gitopsd.reconcile.sharing import FETCHED_AT, OBSERVED_AT, lease_name
 from gitopsd.reconcile.standin import serve_requests
 from gitopsd.reconcile.store import Store, as_operation
 from gitopsd.reconcile.targets import Address, Target
-from gitopsd.source.folder import open_folder
+from gitopsd.source.folder import FolderSnapshot, open_folder
 
 _ONGOING = ("open", "acknowledged")
 _UNSERVED = "No controller serves %s, and you may not do its work. The request waits for one."
@@ -61,7 +61,10 @@ class Client:
         names = [sync.name for sync in syncs]
         if not syncs:
             message = f"there is no Sync in namespace {self.namespace}"
-            raise failure("sync/not-found", message, "Run `gitopsd init NAME --repo URL`.")
+            hint = "Run `gitopsd init NAME --repo URL`."
+            if self.namespace != DEFAULT_NAMESPACE:
+                hint = f"-n is the namespace of the Sync, not of its objects. {hint}"
+            raise failure("sync/not-found", message, hint)
         if name:
             raise failure("sync/not-found", f"there is no Sync named {name}", suggest(name, names))
         if len(syncs) > 1:
@@ -129,6 +132,12 @@ class Client:
     def plan(self, folder: Path, name: str | None) -> Plan:
         snapshot, path = open_folder(folder)
         sync = self._sync_of(path, name)
+        plan = self._plan(sync, snapshot, path)
+        if sync and (mix_up := other_folder(sync, snapshot.root, path)):
+            return plan.model_copy(update={"findings": (mix_up.as_warning(), *plan.findings)})
+        return plan
+
+    def _plan(self, sync: Sync | None, snapshot: FolderSnapshot, path: str) -> Plan:
         heals = sync is not None and sync.spec.policy != "apply"
 
         def attempt(dry_runs: bool) -> Plan:
@@ -145,7 +154,7 @@ class Client:
 
         def at(commit: str) -> Snapshot:
             """From the checkout, since such a caller may not read the Sync's credentials."""
-            return open_revision(folder, commit)[0]
+            return open_revision(snapshot.root / path, commit)[0]
 
         entries = self._store.inventory(sync)[0]
         return estimate(sync, entries, at, snapshot, path, self._listing(sync))

@@ -4,12 +4,13 @@ import posixpath
 import threading
 import time
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gitopsd.intent.loader import Loader
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure, Finding
-from gitopsd.model.resources import Source
+from gitopsd.model.resources import Source, Sync
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.reconcile.targets import Secrets, require_secret
 
@@ -87,6 +88,18 @@ def folder_of(source: Source) -> str:
     """Flux users write `./clusters/prod/`."""
     folder = posixpath.normpath(f"./{source.path}")
     return "" if folder == "." else folder
+
+
+def other_folder(sync: Sync, root: Path, folder: str) -> Finding | None:
+    """Where a checkout has the Sync's folder, and a command was given another one."""
+    own = folder_of(sync.spec.source)
+    if not own or not (root / own).is_dir() or (root / own).resolve() == root / folder:
+        return None
+    return Finding(
+        code="sync/other-folder",
+        message=f'Sync {sync.name} follows "{own}", not "{folder or "."}"',
+        hint="Give that folder, or choose the cluster of this one with --context.",
+    )
 
 
 def _gist(answer: Answer) -> object:

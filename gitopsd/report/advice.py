@@ -10,6 +10,7 @@ from gitopsd.model.findings import Finding, errors
 from gitopsd.model.objects import DEFAULT_NAMESPACE
 from gitopsd.model.plan import Drift
 from gitopsd.model.resources import Ack, Control, Sync
+from gitopsd.model.snapshot import Commit
 from gitopsd.model.views import SyncView
 
 _Control = TypeVar("_Control", bound=Control)
@@ -66,6 +67,15 @@ def at_tip(view: SyncView) -> bool:
     return tip is not None and status.revision == tip.id and not left
 
 
+def undone_tip(view: SyncView) -> Commit | None:
+    """The tip, where it is a commit that the standing rollback undid."""
+    status = view.sync.status
+    tip, applied = view.tip or status.fetched, [commit.id for commit in status.applied]
+    if not (tip and status.pin and status.pin.commit in applied):
+        return None
+    return tip if tip.id in applied[: applied.index(status.pin.commit)] else None
+
+
 def command(sync: Sync, verb: str, *arguments: str) -> str:
     """A command for this Sync that can be pasted into a shell."""
     namespace = sync.metadata.namespace or DEFAULT_NAMESPACE
@@ -85,6 +95,9 @@ def advise(view: SyncView) -> Advice | None:
         return Advice(command(sync, "approve"), "see what the held changes would hit, and decide")
     if open_drifts(view):
         return Advice(command(sync, "drift"), "see what was edited by hand")
+    if undone := undone_tip(view):
+        purpose = f"after a fix is pushed; now it would apply {undone.id[:7]} again"
+        return Advice(command(sync, "resume"), purpose)
     if status.pin or in_force(status.suspension):
         return Advice(command(sync, "resume"), "follow Git again")
     behind = status.pending or status.revision != wanted_commit(view)

@@ -289,3 +289,12 @@ def test_under_kustomize_an_own_resource_is_edited_and_a_bases_is_not(checkout, 
     assert work.text("prod/settings.yaml") == SETTINGS.replace("'safe'", "'fast'")
     assert work.changed() == ["prod/settings.yaml"]
     assert "kustomization.yaml" in skipped.hint
+
+
+@pytest.mark.parametrize(("file", "codes"), [("base", ["adopt/whole-list"]), ("prod", [])])
+def test_a_list_that_stops_following_its_base_is_pointed_out(checkout, file, codes):
+    work = checkout({**OVER_BASE, "base/settings.yaml": SETTINGS, f"{file}/api.yaml": WORKLOAD})
+
+    adopted = work.adopt(work.drift("api", {"spec.template.spec.containers[0].env[0].value": "x"}))
+
+    assert ([finding.code for finding in adopted.cautions], adopted.skipped) == (codes, [])

@@ -232,12 +232,14 @@ def test_a_rollback_shows_its_plan_and_stays_until_resumed(gitopsd, repo, settin
     assert live() == "bad"
 
     gitopsd("rollback", "--to", synced[:8], "--reason", "broken", "--yes")
+    assert "after a fix is pushed" in gitopsd("status").out
+    assert "still the undone" in gitopsd("resume", typing="n\n", code=2).out
     repo.commit(settings("fixed"))
     gitopsd("sync")
     assert live() == "safe"
     assert f"pinned to {synced[:7]} by admin" in gitopsd("status").out
 
-    gitopsd("resume")
+    assert "undone" not in gitopsd("resume").err
     gitopsd("sync")
     assert live() == "fixed"
 
@@ -348,3 +350,18 @@ def test_watch_prints_each_change_and_ends_quietly_on_ctrl_c(gitopsd, namespace,
         finally:
             os.kill(watcher.pid, signal.SIGINT)
         assert (watcher.wait(), watcher.stderr.read()) == (130, b"")
+
+
+def test_another_clusters_folder_is_not_taken_for_the_syncs(gitopsd, repo, settings, edit):
+    [body] = settings("safe").values()
+    repo.commit({"prod/settings.yaml": body, "staging/settings.yaml": body})
+    gitopsd("init", "prod", "--repo", repo.url, "--path", "./prod/")
+    gitopsd("sync")
+    edit("fast")
+
+    def codes(command, folder, code):
+        return gitopsd(command, repo.path / folder, "-o", "json", code=code).codes
+
+    assert codes("plan", "staging", 1) == codes("adopt", "staging", 2) == ["sync/other-folder"]
+    assert repo.git("status", "--porcelain") == ""
+    assert codes("plan", "prod", 1) == codes("adopt", "prod", 0) == []

@@ -99,7 +99,13 @@ def _field(field: DriftField, limits: Limits) -> Iterator[Line]:
 
 def _choices(sync: Sync, drift: Drift) -> Iterator[Line]:
     ack = advice.command(sync, "ack", str(drift.object), "--reason", "WHY", "--for", "7d")
-    yield from command(advice.command(sync, "sync"), "undo it")
-    folder = sync.spec.source.path or "."
-    yield from command(advice.command(sync, "adopt", folder), "or keep it, in your checkout")
+    held = {change.object.id for hold in sync.status.holds for change in hold.changes}
+    if drift.object.id in held:
+        yield from command(advice.command(sync, "approve"), "see what undoing it hits, and decide")
+    else:
+        yield from command(advice.command(sync, "sync"), "undo it")
+    is_operand = drift.object.kind == "DaemonSet" and not any(one.commit for one in drift.fields)
+    if drift.deleted or not is_operand:
+        folder = sync.spec.source.path or "."
+        yield from command(advice.command(sync, "adopt", folder), "or keep it, in your checkout")
     yield from command(ack, "or accept it for a while")

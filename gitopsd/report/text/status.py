@@ -46,7 +46,8 @@ def _screen(view: SyncView, limits: Limits) -> Iterator[Line]:
         ("Sync", _source(sync)),
         ("Git", _position(view)),
         ("Errors", findings(problems, limit)),
-        ("Paused", _pauses(sync, limit)),
+        ("Paused", _pauses(sync)),
+        ("Acked", _acks(sync, limit)),
         ("Health", health.health(view, limit)),
         ("Held", _holds(view, limit)),
         ("Waiting", waits(status.waits, Limits(rows=limit))),
@@ -60,7 +61,7 @@ def _screen(view: SyncView, limits: Limits) -> Iterator[Line]:
 
 def _overview(views: Sequence[SyncView]) -> Iterator[Line]:
     header = ("NAME", "GIT", "COMMIT", "HEALTH", "HELD", "DRIFT", "FETCHED", "NEXT")
-    paused = [(view.sync.name, list(_pauses(view.sync, _ROWS))) for view in views]
+    paused = [(view.sync.name, [*_pauses(view.sync), *_acks(view.sync, _ROWS)]) for view in views]
     width = max((len(name) for name, lines in paused if lines), default=0) + 2
     return sections(table(map(_row, views), header), fields(paused, width))
 
@@ -70,7 +71,7 @@ def _next_step(view: SyncView) -> Iterator[Line]:
         yield from command(step.command, step.purpose)
 
 
-def _pauses(sync: Sync, limit: int | None) -> Iterator[Line]:
+def _pauses(sync: Sync) -> Iterator[Line]:
     status = sync.status
     if suspension := advice.in_force(status.suspension):
         yield marked("warn", "suspended ", words.control(suspension))
@@ -78,6 +79,9 @@ def _pauses(sync: Sync, limit: int | None) -> Iterator[Line]:
         yield marked(
             "warn", f"pinned to {words.short(status.pin.commit)} ", words.control(status.pin)
         )
+
+
+def _acks(sync: Sync, limit: int | None) -> Iterator[Line]:
     shown, rest = words.first(advice.acks(sync), limit)
     for ack in shown:
         yield marked("busy", f"{ack.object} acknowledged ", words.control(ack))
