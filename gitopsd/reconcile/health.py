@@ -36,7 +36,7 @@ def object_health(
             healths[id] = found.health
         elif not entry.leaving:
             healths[id] = _MISSING
-    return healths | steered
+    return {**healths, **steered}
 
 
 def named(id: ObjectId, health: Health, entries: Entries) -> ObjectHealth:
