@@ -15,7 +15,7 @@ OVER_BASE = manifest(OURS, "Cluster", "prod", spec={"include": ["../base"]})
 def keep(gitopsd, repo, kubectl, sandbox, namespace):
     """Gives the files that `adopt` changed."""
 
-    def round_trip(files, *edits):
+    def round_trip(files, *edits, warnings=()):
         repo.commit(files)
         gitopsd("init", "prod", "--repo", repo.url, "--path", "prod", "--policy", "apply")
         gitopsd("sync")
@@ -26,7 +26,7 @@ def keep(gitopsd, repo, kubectl, sandbox, namespace):
         edited = contents(ids)
 
         adopted = gitopsd("adopt", repo.path / "prod", "-o", "json").json
-        assert adopted["findings"] == []
+        assert [finding["code"] for finding in adopted["findings"]] == list(warnings)
         repo.commit()
         gitopsd("sync")
 
@@ -80,6 +80,7 @@ def test_objects_of_a_base(keep, namespace):
         files,
         ("set", "env", "deployment/api", "A=1"),
         patch("configmap/settings", data={"mode": "fast", "debug": None}),
+        warnings=["adopt/whole-list"],
     )
 
     assert [file for file in changed if not file.startswith("prod/")] == []
