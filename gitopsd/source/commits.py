@@ -2,7 +2,8 @@
 
 import posixpath
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -32,6 +33,18 @@ pygit2.settings.enable_caching(False)
 
 def open_repository(path: Path) -> pygit2.Repository:
     return pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+
+
+@contextmanager
+def freeing(repository: pygit2.Repository) -> Iterator[pygit2.Repository]:
+    """A handle refers to itself, so its packs would stay open until cycles are next collected.
+
+    Objects that were read through it stay usable.
+    """
+    try:
+        yield repository
+    finally:
+        repository.free()
 
 
 def find_commit(repository: pygit2.Repository, id: str) -> pygit2.Commit | None:
@@ -84,7 +97,7 @@ class CommitSnapshot:
         return entry.key
 
     def _open(self) -> pygit2.Repository:
-        """pygit2's handle refers to itself, and would keep its packs open long after this ends."""
+        """Freed with this snapshot, for the reason given at `freeing`."""
         repository = open_repository(self._path)
         weakref.finalize(self, repository.free).atexit = False
         return repository

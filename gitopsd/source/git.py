@@ -14,7 +14,13 @@ import pygit2
 from gitopsd.model.findings import Failure, failure
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.source import cache
-from gitopsd.source.commits import READ_ERRORS, CommitSnapshot, find_commit, open_repository
+from gitopsd.source.commits import (
+    READ_ERRORS,
+    CommitSnapshot,
+    find_commit,
+    freeing,
+    open_repository,
+)
 from gitopsd.source.credentials import read_credentials
 from gitopsd.source.folder import work_tree
 from gitopsd.source.forks import Forks
@@ -55,7 +61,8 @@ class Repository(ABC):
     def at(self, commit: str) -> Snapshot | None:
         """Only from what is on disk, so it never waits."""
         try:
-            found = is_commit_id(commit) and find_commit(open_repository(self._path), commit)
+            with freeing(open_repository(self._path)) as repository:
+                found = is_commit_id(commit) and find_commit(repository, commit)
         except READ_ERRORS:
             return None
         return CommitSnapshot(self._path, found, self._damaged) if found else None
@@ -95,21 +102,23 @@ class _Local(Repository):
     """Read in place, and never written."""
 
     def _fetch(self, ref: str) -> pygit2.Commit:
-        repository = _open_local(self._path)
-        try:
-            names = filter(pygit2.reference_is_valid_name, full_names(ref.replace("\0", " ")))
-            references = filter(None, map(repository.references.get, names))
-            reference = next(references, None)
-            if reference is None:
-                commit = find_commit(repository, ref) if is_commit_id(ref) else None
-            elif reference.name == "HEAD" and repository.head_is_unborn:
-                commit = None
-            else:
-                commit = reference.peel(pygit2.Commit)
-            if commit is None:
-                raise missing_ref(str(self._path), ref, short_names(repository.references))
-        except READ_ERRORS as error:
-            self._damaged(error)
+        with freeing(_open_local(self._path)) as repository:
+            try:
+                return self._resolve(repository, ref)
+            except READ_ERRORS as error:
+                self._damaged(error)
+
+    def _resolve(self, repository: pygit2.Repository, ref: str) -> pygit2.Commit:
+        names = filter(pygit2.reference_is_valid_name, full_names(ref.replace("\0", " ")))
+        reference = next(filter(None, map(repository.references.get, names)), None)
+        if reference is None:
+            commit = find_commit(repository, ref) if is_commit_id(ref) else None
+        elif reference.name == "HEAD" and repository.head_is_unborn:
+            commit = None
+        else:
+            commit = reference.peel(pygit2.Commit)
+        if commit is None:
+            raise missing_ref(str(self._path), ref, short_names(repository.references))
         return commit
 
     def _damaged(self, error: Exception) -> NoReturn:
@@ -134,7 +143,8 @@ class _Remote(Repository):
         if answer.problem:
             raise explain(request, answer)
         try:
-            return open_repository(self._path)[answer.id].peel(pygit2.Commit)
+            with freeing(open_repository(self._path)) as repository:
+                return repository[answer.id].peel(pygit2.Commit)
         except READ_ERRORS as error:
             self._damaged(error)
 

@@ -1,10 +1,13 @@
 """The cache of a remote repository, and hosts that fail."""
 
+import gc
 import os
 import resource
 import shutil
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pygit2
 import pytest
@@ -36,6 +39,25 @@ def test_nothing_is_downloaded_while_the_tip_stays(repo, http, tip):
 
     assert tip(http.url(repo)) is first
     assert (len(http.requests), http.downloads) == (1, 0)
+
+
+@pytest.mark.parametrize("remote", [True, False])
+def test_no_pack_stays_open_until_cycles_are_collected(repo, http, tip, repositories, remote):
+    url = http.url(repo) if remote else repo.url
+
+    def open_files_after(commits):
+        for number in commits:
+            commit = repo.commit({"a.yaml": str(number)})
+            subprocess.run(["git", "-C", repo.path, "repack", "-qd"], check=True)
+            assert tip(url).read("a.yaml") == repositories.open(url, {}).at(commit).read("a.yaml")
+        return sum(file.resolve().suffix == ".pack" for file in Path("/dev/fd").iterdir())
+
+    gc.disable()
+    try:
+        first = open_files_after([0])
+        assert open_files_after(range(1, 6)) <= first + 1
+    finally:
+        gc.enable()
 
 
 def test_a_hundred_syncs_share_one_fetch(repo, http, repositories):
