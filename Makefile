@@ -1,5 +1,5 @@
 PYTHON ?= python3
-WORKERS ?= 2
+WORKERS ?= 3
 RUN := .venv/bin
 DEV := .venv-dev/bin
 
@@ -31,9 +31,12 @@ config: .venv/.installed ## Generate the CRDs and the admission policy in config
 	$(RUN)/python config/generate.py
 
 .venv-dev/.installed: EXTRAS := [dev]
+# Most installed modules are never imported, and Python compiles the others on first use.
+.venv-dev/.installed: PIP_FLAGS := --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 .venv/.installed .venv-dev/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("gitopsd needs Python 3.11 or newer. Name one: make PYTHON=python3.11 $(MAKECMDGOALS)")'
 	@echo "Installing gitopsd into $(@D)" >&2
 	@$(PYTHON) -m venv $(@D)
-	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS)'
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) --editable '.$(EXTRAS)'
 	@touch $@
