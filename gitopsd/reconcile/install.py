@@ -19,14 +19,14 @@ _CRD_TIMEOUT = 30.0
 
 
 def init(
-    api: Api, namespace: str, name: str, spec: Json, secret: Mapping[str, bytes]
+    api: Api, namespace: str, name: str, change: Json, secret: Mapping[str, bytes]
 ) -> list[tuple[ObjectRef, str]]:
-    """`spec` is a merge patch on the Sync's. Returns each object with what became of it."""
+    """`change` is a merge patch on the spec. Returns each object with what became of it."""
     where = {"name": name, "namespace": namespace}
     existing = api.get(ObjectId(*SYNC, namespace, name)) if api.discovery.find(SYNC) else None
     if secret:
-        spec = merge_patch(spec, {"source": {"secretRef": {"name": f"{name}-git"}}})
-    spec = merge_patch(existing["spec"] if existing else {}, spec)
+        change = merge_patch(change, {"source": {"secretRef": {"name": f"{name}-git"}}})
+    spec = merge_patch(existing["spec"] if existing else {}, change)
     if not dig(spec, "source", "url"):
         raise failure("sync/no-source", f"Sync {name} needs a repository", "Pass --repo URL.")
     sync = {"apiVersion": API_VERSION, "kind": "Sync", "metadata": where, "spec": spec}
@@ -39,8 +39,9 @@ def init(
         done.append(_apply_secret(api, ObjectId(*SECRET, namespace, f"{name}-git"), secret, moved))
     if existing is None:
         return [*done, (ObjectRef.of(api.create(sync)), "created")]
-    updated = api.update(existing | {"spec": spec})
-    return [*done, (ObjectRef.of(sync), _outcome(existing, updated))]
+    # A patch, since the controller may have written the status meanwhile.
+    same = api.merge(sync, {"spec": change})["spec"] == existing["spec"]
+    return [*done, (ObjectRef.of(sync), "unchanged" if same else "configured")]
 
 
 def _create_missing(api: Api, body: Json) -> tuple[ObjectRef, str]:
