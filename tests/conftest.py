@@ -20,6 +20,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The control planes collect garbage less often, which leaves more CPU to the tests.
+os.environ.update(GOGC="400", GOMEMLIMIT="1GiB")
+
 # What the GPU checks read across all namespaces, so that one test's would mislead the next.
 FLEET_KINDS = (
     "ClusterPolicy",
