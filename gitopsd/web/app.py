@@ -1,11 +1,11 @@
 """Puts the routes together, each behind the same checks."""
 
+import json as standard_json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
-from pydantic_core import from_json
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -156,8 +156,8 @@ def _parameters(request: Request, body: bytes) -> Mapping[str, Any]:
     if not request.headers.get("content-type", "").startswith("application/json"):
         return dict(parse_qsl(body.decode(errors="replace")))
     try:
-        parameters = from_json(body or b"{}")
-    except ValueError:
+        parameters = standard_json.loads(body or b"{}")
+    except (ValueError, RecursionError):
         parameters = None
     if not isinstance(parameters, dict):
         hint = 'Send one such as {"reason": "maintenance"}.'

@@ -3,13 +3,12 @@
 import base64
 import binascii
 import hmac
+import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote_to_bytes
-
-from pydantic_core import from_json
 
 from gitopsd.model.paths import dig
 from gitopsd.model.resources import Source
@@ -58,8 +57,8 @@ class Delivery:
         if event not in _PUSH_EVENTS:
             return None
         try:
-            payload = from_json(self._json)
-        except ValueError:
+            payload = json.loads(self._json)
+        except (ValueError, RecursionError):
             payload = None
         # A GitLab instance's own hook has one name for all its events.
         if event == "System Hook" and _text(payload, "event_name") not in ("push", "tag_push"):

@@ -1,6 +1,7 @@
 """The three webhook formats, as their hosts send them."""
 
 import base64
+import gc
 import hmac
 import json
 import time
@@ -123,5 +124,17 @@ def test_an_old_gitlab_signature_does_not_verify():
 
 @pytest.mark.parametrize("body", [b"", b"\xff", b"[" * 5000, b'{"ref": 1, "repository": []}'])
 def test_a_push_that_is_not_one_is_refused(body):
+    gc.collect()  # Other tests' finalizers would fail if they ran at the recursion limit.
+
     with pytest.raises(Refusal, match="not a push event"):
         Delivery({"x-github-event": "push"}, body).push()
+
+
+@pytest.mark.parametrize(("start", "message"), [("\ufeff", "Update"), ("", "half an emoji \ud83c")])
+def test_a_bom_or_a_cut_emoji_does_not_hide_a_push(start, message):
+    def push(start, message):
+        repository = {"full_name": "platform/config", "clone_url": "https://git.example.com/a.git"}
+        payload = {"ref": "refs/heads/main", "repository": repository, "message": message}
+        return Delivery({"x-github-event": "push"}, (start + json.dumps(payload)).encode()).push()
+
+    assert push(start, message) == push("", "Update") is not None
