@@ -12,15 +12,15 @@ from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.amd import running
+from gitopsd.providers.amd.changes.health import health_of
+from gitopsd.providers.amd.changes.impact import impacts_of
 from gitopsd.providers.amd.checks import check_config
+from gitopsd.providers.amd.checks.coverage import check_coverage
+from gitopsd.providers.amd.checks.references import check_references, named
 from gitopsd.providers.amd.config import DeviceConfig
-from gitopsd.providers.amd.coverage import check_coverage
 from gitopsd.providers.amd.definition import AmdGPUSpec, expand
-from gitopsd.providers.amd.health import health_of
-from gitopsd.providers.amd.impact import impacts_of
 from gitopsd.providers.amd.importing import import_definitions
 from gitopsd.providers.amd.operands import daemon_set
-from gitopsd.providers.amd.references import check_references, named
 from gitopsd.providers.amd.releases import DEVICE_CONFIG
 from gitopsd.providers.base import Imported, Provider, State
 from gitopsd.providers.context import Context

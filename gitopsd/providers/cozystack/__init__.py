@@ -15,7 +15,8 @@ from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported, OperandDrift, Provider, State
 from gitopsd.providers.context import Context
-from gitopsd.providers.cozystack import chart, checks, expansion, impact, live
+from gitopsd.providers.cozystack import chart, checks, expansion, live
+from gitopsd.providers.cozystack.changes import impact
 from gitopsd.providers.cozystack.definition import CozystackPlatformSpec
 from gitopsd.providers.cozystack.live import OWN_POLICIES
 from gitopsd.providers.cozystack.packages import GPU_OPERATOR, PACKAGE, PLATFORM, package_id
@@ -66,7 +67,7 @@ class CozystackProvider(Provider):
         return [id._replace(namespace=chart.NAMESPACE) for id in named]
 
     def health(self, live: Json, context: Context) -> Health:
-        from gitopsd.providers.cozystack.health import health
+        from gitopsd.providers.cozystack.changes.health import health
 
         return health(live, context)
 

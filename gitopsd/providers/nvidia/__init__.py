@@ -13,7 +13,9 @@ from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported, OperandDrift, Provider, State
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia import checks, expansion, impact, operands, references, site
+from gitopsd.providers.nvidia import checks, expansion, operands, site
+from gitopsd.providers.nvidia.changes import impact
+from gitopsd.providers.nvidia.checks import references
 from gitopsd.providers.nvidia.definition import NvidiaGPUSpec
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DEFINITION, NVIDIA_DRIVER
 
@@ -55,12 +57,12 @@ class NvidiaProvider(Provider):
         return operands.operands(objects, context)
 
     def health(self, live: Json, context: Context) -> Health:
-        from gitopsd.providers.nvidia.health import health
+        from gitopsd.providers.nvidia.changes.health import health
 
         return health(live, context)
 
     def operand_drift(self, live: State, context: Context) -> Iterable[OperandDrift]:
-        from gitopsd.providers.nvidia.drift import operand_drift
+        from gitopsd.providers.nvidia.changes.drift import operand_drift
 
         return list(operand_drift(live, context))
 

@@ -25,6 +25,8 @@ from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia.checks.references import references
+from gitopsd.providers.nvidia.daemonsets.prediction import uses_pools
 from gitopsd.providers.nvidia.definition import TimeSlicing
 from gitopsd.providers.nvidia.expansion import SLICING_KEY, expand, slicing_data, slicing_name
 from gitopsd.providers.nvidia.inheritance import inherited_spec
@@ -34,8 +36,6 @@ from gitopsd.providers.nvidia.names import (
     NVIDIA_DRIVER,
     USUAL_NAMESPACE,
 )
-from gitopsd.providers.nvidia.prediction import uses_pools
-from gitopsd.providers.nvidia.references import references
 from gitopsd.providers.nvidia.releases import NEWEST, default_spec, find_release
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import (

@@ -6,10 +6,10 @@ from gitopsd.model.desired import Desired, DesiredSet, Expansion
 from gitopsd.model.findings import Finding
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.checks import mixed_os
-from gitopsd.providers.nvidia.prediction import startup_faults
-from gitopsd.providers.nvidia.references import missing, namespace_for
+from gitopsd.providers.nvidia.checks.references import missing, namespace_for
+from gitopsd.providers.nvidia.checks.survey import Survey, finding, survey
+from gitopsd.providers.nvidia.daemonsets.prediction import startup_faults
 from gitopsd.providers.nvidia.site import UNKNOWN
-from gitopsd.providers.nvidia.survey import Survey, finding, survey
 
 
 def operands(objects: DesiredSet, context: Context) -> Expansion:

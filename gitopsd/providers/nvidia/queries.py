@@ -16,7 +16,7 @@ from gitopsd.model.objects import (
 )
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
-from gitopsd.providers.nvidia.components import COMPONENTS
+from gitopsd.providers.nvidia.daemonsets.components import COMPONENTS
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, HASH_ANNOTATION, NVIDIA_DRIVER
 
 _RELEASE_IN_TEXT = re.compile(r"(?:^|[:.])v?(\d+\.\d+\.\d+)(?:-[\w.-]*)?(?:@|$)")

@@ -9,12 +9,12 @@ from gitopsd.model.health import HEALTHY, Health, NodeProgress
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia.changes.observation import Observation, Pair, observe
+from gitopsd.providers.nvidia.changes.remedies import remedies
+from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, exempt, upgrade_policy
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, UPGRADE_STATE
-from gitopsd.providers.nvidia.observation import Observation, Pair, observe
-from gitopsd.providers.nvidia.remedies import remedies
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import live_policies
-from gitopsd.providers.nvidia.upgrades import driver_nodes, exempt, upgrade_policy
 from gitopsd.providers.wording import listed
 
 _PROGRESS: Mapping[str, Literal["done", "waiting", "working", "stuck"]] = {

@@ -12,9 +12,9 @@ from gitopsd.providers.base import State
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import live
 from gitopsd.providers.cozystack.catalog import LOSSES, Source
+from gitopsd.providers.cozystack.changes.gpu_impact import operator_impact, wiring_impact
 from gitopsd.providers.cozystack.components import emitted_spec
 from gitopsd.providers.cozystack.dependencies import dependants, installed_components
-from gitopsd.providers.cozystack.gpu_impact import operator_impact, wiring_impact
 from gitopsd.providers.cozystack.guards import refusals
 from gitopsd.providers.cozystack.packages import (
     GPU_OPERATOR,

@@ -11,9 +11,9 @@ from gitopsd.model.objects import ObjectId
 from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.daemonset import Operand, built_in_env
+from gitopsd.providers.nvidia.daemonsets.daemonset import Operand, built_in_env
+from gitopsd.providers.nvidia.daemonsets.prediction import DELEGATING_POLICY, Prediction, predict
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY
-from gitopsd.providers.nvidia.prediction import DELEGATING_POLICY, Prediction, predict
 from gitopsd.providers.nvidia.queries import OPERANDS, POOLS, LiveOperand
 from gitopsd.providers.nvidia.site import (
     labelled_version,

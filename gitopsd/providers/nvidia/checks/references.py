@@ -10,9 +10,9 @@ from gitopsd.model.objects import SECRET, ObjectId
 from gitopsd.model.paths import format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.daemonset import Fault, Need
+from gitopsd.providers.nvidia.daemonsets.daemonset import Fault, Need
+from gitopsd.providers.nvidia.daemonsets.prediction import DELEGATING_POLICY, predict
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DEFINITION
-from gitopsd.providers.nvidia.prediction import DELEGATING_POLICY, predict
 from gitopsd.providers.nvidia.queries import namespace_of
 from gitopsd.providers.nvidia.releases import NEWEST, find_release
 from gitopsd.providers.nvidia.site import Site, labelled_version, operator_namespace

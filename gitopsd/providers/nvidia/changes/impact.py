@@ -10,18 +10,19 @@ from gitopsd.model.objects import ObjectId, canonical
 from gitopsd.model.record import Json
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.components import DRIVER, VGPU_MANAGER
-from gitopsd.providers.nvidia.daemonset import Operand
-from gitopsd.providers.nvidia.names import CLUSTER_POLICY, NVIDIA_DRIVER, UPGRADE_STATE
-from gitopsd.providers.nvidia.prediction import (
+from gitopsd.providers.nvidia.changes.rollout import Part, Transition, node_effects
+from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, upgrade, upgrade_policy
+from gitopsd.providers.nvidia.daemonsets.components import DRIVER, VGPU_MANAGER
+from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
+from gitopsd.providers.nvidia.daemonsets.prediction import (
     DELEGATING_POLICY,
     Prediction,
     predict,
     switched_on,
     uses_pools,
 )
+from gitopsd.providers.nvidia.names import CLUSTER_POLICY, NVIDIA_DRIVER, UPGRADE_STATE
 from gitopsd.providers.nvidia.queries import OPERANDS, POOLS
-from gitopsd.providers.nvidia.rollout import Part, Transition, node_effects
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import (
     labelled_version,
@@ -29,7 +30,6 @@ from gitopsd.providers.nvidia.site import (
     running_version,
     site_of,
 )
-from gitopsd.providers.nvidia.upgrades import driver_nodes, upgrade, upgrade_policy
 
 _SECOND_POLICY = Impact(
     disruptive=True,

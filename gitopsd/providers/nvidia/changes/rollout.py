@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact, NodeImpact
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia import components
-from gitopsd.providers.nvidia.daemonset import Operand
+from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, named, upgrade
+from gitopsd.providers.nvidia.daemonsets import components
+from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
+from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, uses_pools, workload_of
 from gitopsd.providers.nvidia.names import DOMAIN
-from gitopsd.providers.nvidia.prediction import Prediction, uses_pools, workload_of
-from gitopsd.providers.nvidia.upgrades import driver_nodes, named, upgrade
 
 Part = tuple[str, Impact]
 """With the NVIDIADriver that causes it; no name for the ClusterPolicy."""

@@ -8,22 +8,22 @@ from gitopsd.model.findings import Finding
 from gitopsd.model.objects import VERSION_LABEL
 from gitopsd.model.paths import dig
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.daemonset import Operand
-from gitopsd.providers.nvidia.ineffective import ineffective_in_policy, ineffective_in_pool
-from gitopsd.providers.nvidia.names import DEFINITION, NVIDIA_DRIVER
-from gitopsd.providers.nvidia.pool_checks import check_pools
-from gitopsd.providers.nvidia.prediction import (
+from gitopsd.providers.nvidia.checks.ineffective import ineffective_in_policy, ineffective_in_pool
+from gitopsd.providers.nvidia.checks.pool_checks import check_pools
+from gitopsd.providers.nvidia.checks.references import missing, namespace_for
+from gitopsd.providers.nvidia.checks.survey import Survey, faults_of, finding, survey
+from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
+from gitopsd.providers.nvidia.daemonsets.prediction import (
     DELEGATING_POLICY,
     Prediction,
     predict,
     startup_faults,
     uses_pools,
 )
-from gitopsd.providers.nvidia.references import missing, namespace_for
+from gitopsd.providers.nvidia.names import DEFINITION, NVIDIA_DRIVER
 from gitopsd.providers.nvidia.releases import NEWEST, RELEASES
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import Site, live_policies, operator_version, site_of
-from gitopsd.providers.nvidia.survey import Survey, faults_of, finding, survey
 from gitopsd.providers.wording import listed
 
 

@@ -9,7 +9,7 @@ from gitopsd.model.objects import CONFIG_MAP, Kind, digest
 from gitopsd.model.paths import FieldPath, format_path
 from gitopsd.model.quantities import canonical_quantity
 from gitopsd.model.record import Json
-from gitopsd.providers.nvidia.components import Component, Template
+from gitopsd.providers.nvidia.daemonsets.components import Component, Template
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import Site
 

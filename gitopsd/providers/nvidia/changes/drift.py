@@ -9,10 +9,10 @@ from gitopsd.model.paths import FieldPath, dig, format_path, overlaps, starts_wi
 from gitopsd.model.plan import DriftField
 from gitopsd.providers.base import OperandDrift, State
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia import components
+from gitopsd.providers.nvidia.changes.observation import TEMPLATE, Observation, Pair, observe
+from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, upgrade
+from gitopsd.providers.nvidia.daemonsets import components
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, HASH_ANNOTATION, NVIDIA_DRIVER
-from gitopsd.providers.nvidia.observation import TEMPLATE, Observation, Pair, observe
-from gitopsd.providers.nvidia.upgrades import driver_nodes, upgrade
 
 _RESTORING = "restore"
 # `kubectl rollout restart` changes no setting, and undoing it would restart the pods again.

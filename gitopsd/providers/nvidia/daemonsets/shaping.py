@@ -3,10 +3,10 @@
 import re
 
 from gitopsd.model.record import Json
-from gitopsd.providers.nvidia import components
-from gitopsd.providers.nvidia.components import Template
-from gitopsd.providers.nvidia.daemonset import Container, Operand
-from gitopsd.providers.nvidia.images import resolve_image
+from gitopsd.providers.nvidia.daemonsets import components
+from gitopsd.providers.nvidia.daemonsets.components import Template
+from gitopsd.providers.nvidia.daemonsets.daemonset import Container, Operand
+from gitopsd.providers.nvidia.daemonsets.images import resolve_image
 from gitopsd.providers.nvidia.releases import DRIVER_INSTALL_DIR, PRIORITY_CLASS, TOLERATIONS
 from gitopsd.providers.nvidia.section import Section
 

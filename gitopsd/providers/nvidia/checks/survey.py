@@ -9,10 +9,10 @@ from gitopsd.model.objects import SYNC_LABEL, labels_of
 from gitopsd.model.paths import format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.daemonset import Fault, Operand
+from gitopsd.providers.nvidia.daemonsets.daemonset import Fault, Operand
+from gitopsd.providers.nvidia.daemonsets.prediction import DELEGATING_POLICY, Prediction, predict
 from gitopsd.providers.nvidia.inheritance import driver_path
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, NVIDIA_DRIVER
-from gitopsd.providers.nvidia.prediction import DELEGATING_POLICY, Prediction, predict
 from gitopsd.providers.nvidia.queries import POOLS
 from gitopsd.providers.nvidia.site import (
     Site,

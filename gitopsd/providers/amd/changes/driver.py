@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact
+from gitopsd.providers.amd.changes.effects import on_nodes, unpaced
 from gitopsd.providers.amd.config import DeviceConfig
-from gitopsd.providers.amd.effects import on_nodes, unpaced
 from gitopsd.providers.amd.operands import significant
 from gitopsd.providers.amd.releases import (
     LABELLER,

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding, suggest
 from gitopsd.model.paths import format_path, parse_path
-from gitopsd.providers.nvidia import components
-from gitopsd.providers.nvidia.prediction import Prediction, uses_pools
+from gitopsd.providers.nvidia.daemonsets import components
+from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, uses_pools
+from gitopsd.providers.nvidia.daemonsets.shaping import RESERVED_LABELS
 from gitopsd.providers.nvidia.releases import KUBELET_ROOT
 from gitopsd.providers.nvidia.section import Section
-from gitopsd.providers.nvidia.shaping import RESERVED_LABELS
 
 _Ignored = tuple[Section, str, str]
 """The setting, when or why it does nothing, and the fix."""

@@ -4,15 +4,20 @@ operator's, because it decides which env entry wins and where it stands."""
 import posixpath
 from collections.abc import Callable, Mapping
 
-from gitopsd.providers.nvidia import components
-from gitopsd.providers.nvidia.components import Component, config_manager
-from gitopsd.providers.nvidia.daemonset import Operand
-from gitopsd.providers.nvidia.images import resolve_image
+from gitopsd.providers.nvidia.daemonsets import components
+from gitopsd.providers.nvidia.daemonsets.components import Component, config_manager
+from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
+from gitopsd.providers.nvidia.daemonsets.images import resolve_image
+from gitopsd.providers.nvidia.daemonsets.shaping import (
+    add_driver_manager,
+    begin,
+    cdi_enabled,
+    finish,
+)
+from gitopsd.providers.nvidia.daemonsets.toolkit import shape_toolkit
 from gitopsd.providers.nvidia.releases import KUBELET_ROOT, TOOLKIT_INSTALL_DIR
 from gitopsd.providers.nvidia.section import Section
-from gitopsd.providers.nvidia.shaping import add_driver_manager, begin, cdi_enabled, finish
 from gitopsd.providers.nvidia.site import Site
-from gitopsd.providers.nvidia.toolkit import shape_toolkit
 
 _MPS_ROOT = "/run/nvidia/mps"
 

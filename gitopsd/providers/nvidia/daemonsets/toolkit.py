@@ -3,9 +3,9 @@
 import posixpath
 from typing import NamedTuple
 
-from gitopsd.providers.nvidia.daemonset import Operand
+from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
+from gitopsd.providers.nvidia.daemonsets.shaping import cdi_enabled, nri_enabled, runtime_class
 from gitopsd.providers.nvidia.releases import TOOLKIT_INSTALL_DIR
-from gitopsd.providers.nvidia.shaping import cdi_enabled, nri_enabled, runtime_class
 
 
 class _Runtime(NamedTuple):

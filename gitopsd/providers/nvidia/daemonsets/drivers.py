@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from gitopsd.model.fleet import Node
 from gitopsd.model.objects import SECRET
 from gitopsd.model.record import Json
-from gitopsd.providers.nvidia import components
-from gitopsd.providers.nvidia.components import DRIVER, VGPU_MANAGER, Component
-from gitopsd.providers.nvidia.daemonset import Container, Operand
-from gitopsd.providers.nvidia.images import set_driver_image
+from gitopsd.providers.nvidia.daemonsets import components
+from gitopsd.providers.nvidia.daemonsets.components import DRIVER, VGPU_MANAGER, Component
+from gitopsd.providers.nvidia.daemonsets.daemonset import Container, Operand
+from gitopsd.providers.nvidia.daemonsets.images import set_driver_image
+from gitopsd.providers.nvidia.daemonsets.shaping import add_driver_manager, begin, finish
 from gitopsd.providers.nvidia.inheritance import as_policy
 from gitopsd.providers.nvidia.releases import STARTUP_PROBE
 from gitopsd.providers.nvidia.section import Section
-from gitopsd.providers.nvidia.shaping import add_driver_manager, begin, finish
 from gitopsd.providers.nvidia.site import UNKNOWN, Site, selector_of
 
 _SIDECARS = (

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact, LostPod, NodeImpact
 from gitopsd.providers.context import PODS, Context
-from gitopsd.providers.nvidia.components import DRIVER
-from gitopsd.providers.nvidia.daemonset import Operand
+from gitopsd.providers.nvidia.daemonsets.components import DRIVER
+from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
+from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, workload_of
 from gitopsd.providers.nvidia.names import DOMAIN, SKIP_UPGRADE
-from gitopsd.providers.nvidia.prediction import Prediction, workload_of
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.wording import listed
 

@@ -8,13 +8,18 @@ from itertools import takewhile
 from gitopsd.model.fleet import Node
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
-from gitopsd.providers.nvidia.components import COMPONENTS, DRIVER, VGPU_MANAGER, Component
-from gitopsd.providers.nvidia.daemonset import Fault, Operand
-from gitopsd.providers.nvidia.drivers import policy_drivers, pool_drivers
+from gitopsd.providers.nvidia.daemonsets.components import (
+    COMPONENTS,
+    DRIVER,
+    VGPU_MANAGER,
+    Component,
+)
+from gitopsd.providers.nvidia.daemonsets.daemonset import Fault, Operand
+from gitopsd.providers.nvidia.daemonsets.drivers import policy_drivers, pool_drivers
+from gitopsd.providers.nvidia.daemonsets.services import service
+from gitopsd.providers.nvidia.daemonsets.shaping import cdi_enabled, nri_enabled
 from gitopsd.providers.nvidia.names import WORKLOAD_LABEL
 from gitopsd.providers.nvidia.section import Section
-from gitopsd.providers.nvidia.services import service
-from gitopsd.providers.nvidia.shaping import cdi_enabled, nri_enabled
 from gitopsd.providers.nvidia.site import Site, selector_of
 
 WORKLOADS = ("container", "vm-passthrough", "vm-vgpu")

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact
 from gitopsd.model.objects import ObjectId
+from gitopsd.providers.amd.changes.effects import on_nodes, unpaced
 from gitopsd.providers.amd.config import DeviceConfig
-from gitopsd.providers.amd.effects import on_nodes, unpaced
 from gitopsd.providers.amd.labels import can_meet, covers, shown
 from gitopsd.providers.context import Context
 

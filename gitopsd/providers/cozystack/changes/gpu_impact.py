@@ -15,7 +15,7 @@ from gitopsd.providers.cozystack.packages import (
     variant_of,
 )
 from gitopsd.providers.cozystack.policy import cluster_policy
-from gitopsd.providers.nvidia.impact import policy_impact
+from gitopsd.providers.nvidia.changes.impact import policy_impact
 from gitopsd.providers.nvidia.names import DOMAIN
 from gitopsd.providers.nvidia.site import site_of
 from gitopsd.providers.wording import listed

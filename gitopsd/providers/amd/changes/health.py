@@ -8,9 +8,9 @@ from gitopsd.model.clock import now
 from gitopsd.model.health import Health, HealthState, NodeProgress
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
+from gitopsd.providers.amd.changes.remedies import remedies
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import EXPORTER, NODE_DONE, NODE_FAILED, NODE_WAITING, PLUGIN
-from gitopsd.providers.amd.remedies import remedies
 from gitopsd.providers.wording import listed
 
 _TIME_TO_REACT = timedelta(minutes=1)

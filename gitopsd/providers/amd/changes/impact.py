@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from gitopsd.model.impact import DaemonSets, Impact, combined
 from gitopsd.model.objects import ObjectId, canonical
+from gitopsd.providers.amd.changes.driver import driver_impacts
+from gitopsd.providers.amd.changes.effects import on_nodes
+from gitopsd.providers.amd.changes.membership import membership_impacts
 from gitopsd.providers.amd.config import DeviceConfig
-from gitopsd.providers.amd.driver import driver_impacts
-from gitopsd.providers.amd.effects import on_nodes
-from gitopsd.providers.amd.membership import membership_impacts
 from gitopsd.providers.amd.operands import name_of, significant, template_inputs
 from gitopsd.providers.amd.releases import DEVICE_CONFIG, DRA_DRIVER, PLUGIN
 from gitopsd.providers.amd.running import read, running_version

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding, Severity
 from gitopsd.model.record import Json
-from gitopsd.providers.nvidia.prediction import (
+from gitopsd.providers.nvidia.checks.survey import Survey
+from gitopsd.providers.nvidia.daemonsets.prediction import (
     divide,
     is_default_pool,
     uses_pools,
     workload_of,
 )
 from gitopsd.providers.nvidia.site import selector_of
-from gitopsd.providers.nvidia.survey import Survey
 from gitopsd.providers.wording import listed
 
 _SELECTOR = ("spec", "nodeSelector")

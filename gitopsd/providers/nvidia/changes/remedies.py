@@ -15,8 +15,8 @@ from gitopsd.model.objects import (
 from gitopsd.model.paths import with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia.changes.observation import Observation
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, USUAL_NAMESPACE
-from gitopsd.providers.nvidia.observation import Observation
 from gitopsd.providers.nvidia.site import operator_namespace
 
 _MOST_NODES = 5

@@ -1,0 +1,1 @@
+"""The DaemonSets that the operator makes of a ClusterPolicy and its NVIDIADrivers."""
