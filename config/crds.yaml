@@ -504,6 +504,21 @@ spec:
                             - node
                         atOnce:
                           type: integer
+                        notAssessed:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              reason:
+                                type: string
+                              hint:
+                                type: string
+                              file:
+                                type: string
+                              line:
+                                type: integer
+                            required:
+                            - reason
                     window:
                       type: boolean
                     since:
@@ -1025,6 +1040,21 @@ spec:
                             - node
                         atOnce:
                           type: integer
+                        notAssessed:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              reason:
+                                type: string
+                              hint:
+                                type: string
+                              file:
+                                type: string
+                              line:
+                                type: integer
+                            required:
+                            - reason
                     window:
                       type: boolean
                     since:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
+from gitopsd.model.findings import Location
 from gitopsd.model.record import Record
 
 Effect = Literal[
@@ -29,9 +30,20 @@ class LostPod(Record):
     gpus: int
 
 
+class NotAssessed(Record):
+    """A change that reaches GPU software, and whose effect could not be worked out."""
+
+    reason: str
+    """Why not, as a clause. It is also one of the impact's `reasons`."""
+    hint: str = ""
+    """What would let it be assessed."""
+    file: str | None = None
+    line: int | None = None
+
+
 class Impact(Record):
     disruptive: bool = False
-    """The change waits for approval, or for a window."""
+    """The change waits for approval, or for a window. So does one that is not assessed."""
     needs_approval: bool = False
     """No window releases it, as when drivers go with no pacing."""
     reasons: tuple[str, ...] = ()
@@ -43,6 +55,33 @@ class Impact(Record):
     pods: tuple[LostPod, ...] = ()
     at_once: int | None = None
     """How many nodes are hit at a time."""
+    not_assessed: tuple[NotAssessed, ...] = ()
+
+    @property
+    def known_reasons(self) -> tuple[str, ...]:
+        """The reasons that state an effect, without those that say it is unknown."""
+        unknown = {gap.reason for gap in self.not_assessed}
+        return tuple(reason for reason in self.reasons if reason not in unknown)
+
+    @property
+    def disrupts(self) -> bool:
+        """It is known to disrupt, not only assumed to for want of an assessment."""
+        return self.disruptive and (bool(self.known_reasons) or not self.not_assessed)
+
+    def at(self, where: Location) -> "Impact":
+        """Gives a place to whatever is not assessed and has none yet."""
+        if not self.not_assessed:
+            return self
+        place = {"file": where.file or None, "line": where.line or None}
+        gaps = (gap if gap.file else gap.model_copy(update=place) for gap in self.not_assessed)
+        return self.model_copy(update={"not_assessed": tuple(gaps)})
+
+
+def not_assessed(reason: str, hint: str, where: Location | None = None) -> Impact:
+    """The impact of a change whose effect is unknown. A sync holds it like a disruption."""
+    gap = NotAssessed(reason=reason, hint=hint)
+    impact = Impact(disruptive=True, reasons=(reason,), not_assessed=(gap,))
+    return impact.at(where) if where else impact
 
 
 def combined(impacts: Iterable[Impact]) -> Impact:
@@ -70,6 +109,7 @@ def combined(impacts: Iterable[Impact]) -> Impact:
         ),
         pods=tuple(pods[key] for key in sorted(pods)),
         at_once=min(at_once, len(effects) or at_once) or None,
+        not_assessed=tuple(dict.fromkeys(gap for part in parts for gap in part.not_assessed)),
     )
 
 

@@ -10,6 +10,7 @@ from gitopsd.model.objects import ObjectRef
 from gitopsd.model.plan import Drift, Hold, Plan
 from gitopsd.model.record import Json, Record
 from gitopsd.model.resources import Operation
+from gitopsd.model.verdict import overall, verdict_of
 from gitopsd.model.views import DriftReport, SyncView
 from gitopsd.report import advice, escape
 
@@ -36,7 +37,7 @@ def adopted(files: Iterable[str], skipped: Iterable[Finding]) -> Json:
 
 
 def plan(one: Plan) -> Json:
-    return {**one.to_json(), "holds": holds(one.holds)}
+    return {"verdict": verdict_of(one), **one.to_json(), "holds": holds(one.holds)}
 
 
 def plans(several: Sequence[Plan]) -> Json:
@@ -50,11 +51,12 @@ def plans(several: Sequence[Plan]) -> Json:
     }
     impact = combined(one.impact for one in several).to_json()
     # Nodes of different clusters may share a name.
-    for key in ("nodes", "pods"):
+    for key in ("nodes", "pods", "notAssessed"):
         impact[key] = [
             {**row, "cluster": one["cluster"]} for one in clusters for row in one["impact"][key]
         ]
-    return {**plan(Plan()), **rows, "impact": impact, "clusters": clusters}
+    whole = {"verdict": overall(several), "impact": impact, "clusters": clusters}
+    return {**plan(Plan()), **rows, **whole}
 
 
 def holds(held: Iterable[Hold]) -> list[Json]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gitopsd.model.fleet import Node
-from gitopsd.model.impact import Effect, Impact
+from gitopsd.model.impact import Effect, Impact, not_assessed
 from gitopsd.providers.amd.changes.effects import on_nodes, unpaced
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.operands import significant
@@ -95,4 +95,4 @@ def _module(
             yield unpaced(reason, nodes, _RELOAD, context)
         else:
             reason = f"{change}; whether KMM then reloads the driver is unknown"
-            yield Impact(disruptive=True, reasons=(reason,))
+            yield not_assessed(reason, "Try it first on a DeviceConfig that selects one node.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gitopsd.model.impact import DaemonSets, Impact, combined
+from gitopsd.model.impact import DaemonSets, Impact, combined, not_assessed
 from gitopsd.model.objects import ObjectId, canonical
 from gitopsd.providers.amd.changes.driver import driver_impacts
 from gitopsd.providers.amd.changes.effects import on_nodes
@@ -97,7 +97,8 @@ def _unknown(old: DeviceConfig, new: DeviceConfig) -> Iterator[Impact]:
         if section not in (*old.release.sections, *new.release.sections)
         and significant(old.get(section)) != significant(new.get(section))
     ]
-    yield Impact(disruptive=bool(reasons), reasons=tuple(reasons))
+    for reason in reasons:
+        yield not_assessed(reason, "Upgrade gitopsd to a version that knows this release.")
 
 
 def _offering(old: DeviceConfig, new: DeviceConfig, context: Context) -> Iterator[Impact]:

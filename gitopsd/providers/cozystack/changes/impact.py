@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from gitopsd.model.impact import Impact, combined
+from gitopsd.model.impact import Impact, combined, not_assessed
 from gitopsd.model.objects import ObjectId, canonical
 from gitopsd.model.paths import merge_patch
 from gitopsd.model.record import Json
@@ -138,7 +138,7 @@ class Shift:
             yield wiring_impact(before, after, self.context)
         if name in (GPU_OPERATOR, KUBEVIRT) and (version := unknown_release(self.new.platform)):
             reason = f"the impact on {name} is unknown: there are no tables for Cozystack {version}"
-            yield Impact(disruptive=True, reasons=(reason,))
+            yield not_assessed(reason, "Upgrade gitopsd to a version that knows this release.")
         yield self._uninstall(name, before, after)
         if after is None and (waiting := self._dependants(name)):
             note = (

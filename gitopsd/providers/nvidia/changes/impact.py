@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from gitopsd.model.impact import DaemonSets, Impact, combined
+from gitopsd.model.impact import DaemonSets, Impact, combined, not_assessed
 from gitopsd.model.objects import ObjectId, canonical
 from gitopsd.model.record import Json
 from gitopsd.providers.base import State
@@ -113,7 +113,7 @@ def _parts(before: _Setup, after: _Setup, context: Context) -> Iterator[Part]:
         yield "", Impact(disruptive=True, needs_approval=True, reasons=(reason,))
     elif not site.known_release and _specs(before) != _specs(after):
         reason = f"gitopsd does not know operator {site.version}, so the impact is unknown"
-        yield "", Impact(disruptive=True, reasons=(reason,))
+        yield "", not_assessed(reason, "Upgrade gitopsd to a version that knows this release.")
 
 
 def _specs(setup: _Setup) -> str:
