@@ -98,7 +98,7 @@ def _installed_crds():
 
 @pytest.fixture
 def gpu_crds(kube, _installed_crds):
-    """The operators' real CRDs, in a cluster with no fleet. A test may replace or delete them."""
+    """The operators' CRDs, in a cluster with no fleet. A test may replace or delete them."""
     crds = [*reference.crds(), open_crd("helm.toolkit.fluxcd.io", "v2", "HelmRelease")]
 
     def generations():

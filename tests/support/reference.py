@@ -1,7 +1,4 @@
-"""Recordings of the real operators, and their CRDs, which are kept outside this repository.
-
-Set GITOPSD_REFERENCE to their folder. A test that needs them skips where they are missing.
-"""
+"""Recordings of the real operators, and their CRDs. See `tests/recordings/README.md`."""
 
 import json
 import os
@@ -11,23 +8,25 @@ from pathlib import Path
 import pytest
 import yaml
 
-_BESIDE_CHECKOUT = Path(__file__).resolve().parents[3] / "shared" / "reference"
-ROOT = Path(os.environ.get("GITOPSD_REFERENCE") or _BESIDE_CHECKOUT)
+from gitopsd.model.objects import Kind
+from gitopsd.providers.kubernetes.custom import series
+from gitopsd.providers.schema import gpu_crds, known
+from tests.support.manifests import open_crd
+
+ROOT = Path(__file__).resolve().parents[1] / "recordings"
+_BESIDE_CHECKOUT = ROOT.parents[2] / "shared" / "reference"
+UPSTREAM = Path(os.environ.get("GITOPSD_REFERENCE") or _BESIDE_CHECKOUT) / "crds"
 NEWEST = ("nvidia-v26.7.0", "amd-v1.5.1", "cozystack-v1.6")
-_MISSING = "the reference data is missing: set GITOPSD_REFERENCE to its folder"
 
 
 def path(name):
-    """A file or folder of the reference, such as `nvidia/impact.jsonl`."""
-    if not ROOT.is_dir():
-        pytest.skip(_MISSING, allow_module_level=True)
+    """A recording, such as `nvidia/impact.jsonl`."""
     return ROOT / name
 
 
 def load(name):
-    """A JSON or YAML file."""
-    text = path(name).read_text(encoding="utf-8")
-    return json.loads(text) if name.endswith(".json") else yaml.load(text, yaml.CSafeLoader)
+    """A JSON file."""
+    return json.loads(path(name).read_bytes())
 
 
 def cases(name):
@@ -36,9 +35,7 @@ def cases(name):
 
 
 def params(name):
-    """`cases` for `pytest.mark.parametrize`, which leaves the module's other tests running."""
-    if not ROOT.is_dir():
-        return [pytest.param(None, marks=pytest.mark.skip(reason=_MISSING))]
+    """`cases` for `pytest.mark.parametrize`."""
     return [
         pytest.param(case, id=str(case.get("name") or case.get("id") or index))
         for index, case in enumerate(cases(name))
@@ -47,8 +44,32 @@ def params(name):
 
 @cache
 def crds(*releases):
-    """The CRDs of releases such as `amd-v1.3.0`; of the newest ones by default. Do not edit."""
-    files = [file for name in releases or NEWEST for file in sorted(path(f"crds/{name}").iterdir())]
+    """The CRDs of releases such as `amd-v1.3.0`; of the newest ones by default. Do not edit.
+
+    They are the operator's own where those are at hand, and otherwise generated from our models.
+    """
     return [
-        crd for file in files for crd in yaml.load_all(file.read_bytes(), yaml.CSafeLoader) if crd
+        crd
+        for name in releases or NEWEST
+        for crd in (upstream_crds(name) if (UPSTREAM / name).is_dir() else _generated(name))
     ]
+
+
+@cache
+def upstream_crds(release):
+    """The operator's own CRDs, to compare ours with. Without them the test skips."""
+    if not (UPSTREAM / release).is_dir():
+        pytest.skip("no upstream CRDs to compare with: see tests/recordings/README.md")
+    files = sorted((UPSTREAM / release).iterdir())
+    return [crd for f in files for crd in yaml.load_all(f.read_bytes(), yaml.CSafeLoader) if crd]
+
+
+def _generated(release):
+    vendor, _, version = release.partition("-")
+    made = [crd for crd in gpu_crds() if crd["spec"]["group"].startswith(f"{vendor}.")]
+    for spec in (crd["spec"] for crd in made):
+        _, resource = known.find(Kind(spec["group"], spec["names"]["kind"]))
+        spec["versions"][0]["schema"] = {"openAPIV3Schema": resource.schema(series(version))}
+    if vendor == "cozystack":
+        made.append(open_crd("cozystack.io", "v1alpha1", "PackageSource", scope="Cluster"))
+    return made

@@ -51,7 +51,7 @@ def rules_by_path(schema, path="spec"):
     ],
 )
 def test_every_property_of_the_real_crd_is_modelled_with_its_rules(group, kind, vendor, release):
-    crds = (crd["spec"] for crd in reference.crds(f"{vendor}-{release}"))
+    crds = (crd["spec"] for crd in reference.upstream_crds(f"{vendor}-{release}"))
     [real] = [crd for crd in crds if crd["names"]["kind"] == kind]
     [version] = real["versions"]
     _, resource = known.find(Kind(group, kind))
