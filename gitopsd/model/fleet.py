@@ -2,6 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gitopsd.model.record import Json
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+    def is_tolerated_by(self, toleration: Json) -> bool:
+        any_value = toleration.get("operator") == "Exists"
+        return (
+            (toleration.get("effect") or self.effect) == self.effect
+            and (toleration.get("key") or self.key) == self.key
+            and (any_value or (toleration.get("value") or "") == self.value)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +36,7 @@ class Node:
     cordoned: bool = False
     declared: bool = False
     """From a Cluster's facts, where every node is a GPU node."""
+    taints: tuple[Taint, ...] = ()
 
     def matches(self, selector: Mapping[str, str]) -> bool:
         return selector.items() <= self.labels.items()
@@ -26,12 +44,52 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Pod:
-    """Scheduled, not finished, and holding an extended resource or a DRA claim."""
+    """One that has not finished."""
 
     namespace: str
     name: str
     node: str
+    """Empty while it waits to be scheduled."""
     devices: Mapping[str, int]
     claims: tuple[str, ...] = ()
     owner_kind: str = ""
     """Empty for a pod that nothing recreates."""
+    owner_name: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    created: str = ""
+    """In RFC 3339."""
+    terminating: bool = False
+    empty_dir: bool = False
+    """It has an emptyDir volume, which a drain refuses to lose unless told to."""
+    mounts_dri: bool = False
+    """It reaches GPUs through /dev/dri, whether or not it asked for one."""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Budget(NamedTuple):
+    """A PodDisruptionBudget."""
+
+    namespace: str
+    name: str
+    selector: Json
+    allowed: int
+    """How many of its pods may be evicted now."""
+
+    def covers(self, pod: Pod) -> bool:
+        return pod.namespace == self.namespace and selects(self.selector, pod.labels)
+
+
+def selects(selector: Json, labels: Mapping[str, str]) -> bool:
+    """Whether a LabelSelector matches."""
+    return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
+        _meets(term, labels) for term in selector.get("matchExpressions") or ()
+    )
+
+
+def _meets(term: Json, labels: Mapping[str, str]) -> bool:
+    key, operator = term["key"], term["operator"]
+    if operator in ("In", "NotIn"):
+        return (labels.get(key) in term["values"]) is (operator == "In")
+    return (key in labels) is (operator == "Exists")

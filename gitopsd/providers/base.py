@@ -17,7 +17,10 @@ from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 
 State = Mapping[ObjectId, Json]
-"""A Sync's objects of every provider's `kinds`, changed or not."""
+"""A Sync's objects that set up the GPUs, changed or not: `pipeline.setup_ids` says which.
+
+A Node has at least what Git sets, and is laid over the live or declared one.
+"""
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,12 @@ class Provider:
         return {}
 
     def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
-        """For each of its objects that differs. Live, both sides have the CRD's defaults."""
+        """By the object that causes it. Live, both sides have the CRD's defaults."""
         return {}
+
+    def is_operator(self, id: ObjectId) -> bool:
+        """Whether a Deployment of this name may be the vendor's operator."""
+        return False
 
     def references(self, body: Json) -> Iterable[ObjectId]:
         """The ConfigMaps and Secrets that one of `kinds` names. An empty namespace means any."""

@@ -1,13 +1,13 @@
 """What a provider may know beside the intent: the live cluster, or the facts that stand in."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from sys import intern
 from typing import NamedTuple, TypeVar
 
-from gitopsd.model.fleet import Node, Pod
+from gitopsd.model.fleet import Budget, Node, Pod, Taint
 from gitopsd.model.impact import LostPod
 from gitopsd.model.live import Live, Query
 from gitopsd.model.objects import NODE, POD, Kind, labels_of
@@ -18,6 +18,7 @@ from gitopsd.model.settings import Facts, NodeFact
 T = TypeVar("T")
 
 RESOURCE_CLAIM = Kind("resource.k8s.io", "ResourceClaim")
+DISRUPTION_BUDGET = Kind("policy", "PodDisruptionBudget")
 _OS_RELEASE = "feature.node.kubernetes.io/system-os_release."
 _KERNEL = "feature.node.kubernetes.io/kernel-version.full"
 
@@ -35,6 +36,8 @@ class Context:
 
     facts: Facts = field(default_factory=Facts)
     live: Live | None = None
+    workloads: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Offline: the workloads in Git that ask for each extended resource."""
 
     def select(self, query: Query[T]) -> Sequence[T]:
         """Empty offline."""
@@ -46,21 +49,52 @@ class Context:
         nodes = self.select(NODES) or [_declared(node) for node in self.facts.nodes]
         return sorted(nodes, key=lambda node: node.name)
 
-    def gpu_pods(self, nodes: Sequence[Node], domain: str) -> tuple[LostPod, ...]:
-        """Pods on these nodes that hold a vendor's devices (`nvidia.com`), by DRA or not."""
-        names = {node.name for node in nodes}
-        pods = [pod for pod in self.select(PODS) if pod.node in names] if names else []
-        claims = self.select(CLAIMS) if any(pod.claims for pod in pods) else ()
-        claimed = {claim[:2]: claim.drivers.count(f"gpu.{domain}") for claim in claims}
+    def pods_on(self, nodes: Sequence[Node]) -> list[Pod]:
+        """Those that use a device, by namespace and name."""
+        by_node = self._pods_by_node if nodes else {}
+        pods = (pod for node in nodes if node.name for pod in by_node.get(node.name, ()))
+        return sorted(pods, key=lambda pod: (pod.namespace, pod.name))
+
+    def gpu_pods(
+        self,
+        nodes: Sequence[Node],
+        domain: str,
+        is_gpu: Callable[[str, Node], bool] = lambda resource, node: True,
+    ) -> tuple[LostPod, ...]:
+        """Pods on these nodes that hold a vendor's GPUs (`nvidia.com`), by DRA or not.
+
+        `is_gpu` tells the vendor's GPUs from its other devices, such as network cards.
+        """
+        by_name = {node.name: node for node in nodes}
         lost = []
-        for pod in sorted(pods, key=lambda pod: (pod.namespace, pod.name)):
-            gpus = sum(n for name, n in pod.devices.items() if name.startswith(f"{domain}/"))
-            gpus += sum(claimed.get((pod.namespace, claim), 0) for claim in pod.claims)
+        for pod in self.pods_on(nodes):
+            gpus = self.claimed_gpus(pod, domain) + sum(
+                count
+                for name, count in pod.devices.items()
+                if name.startswith(f"{domain}/") and is_gpu(name, by_name[pod.node])
+            )
             if gpus:
-                lost.append(
-                    LostPod(namespace=pod.namespace, name=pod.name, node=pod.node, gpus=gpus)
-                )
+                lost.append(as_lost(pod, gpus))
         return tuple(lost)
+
+    def claimed_gpus(self, pod: Pod, domain: str) -> int:
+        claims = (self._claims.get((pod.namespace, name), ()) for name in pod.claims)
+        return sum(drivers.count(f"gpu.{domain}") for drivers in claims)
+
+    @cached_property
+    def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:
+        pods: dict[str, list[Pod]] = {}
+        for pod in self.select(PODS):
+            pods.setdefault(pod.node, []).append(pod)
+        return pods
+
+    @cached_property
+    def _claims(self) -> Mapping[tuple[str, str], tuple[str, ...]]:
+        return {(claim.namespace, claim.name): claim.drivers for claim in self.select(CLAIMS)}
+
+
+def as_lost(pod: Pod, gpus: int) -> LostPod:
+    return LostPod(namespace=pod.namespace, name=pod.name, node=pod.node, gpus=gpus)
 
 
 def _declared(node: NodeFact) -> Node:
@@ -94,13 +128,53 @@ def _node(body: Json) -> Node:
         devices=_devices(dig(body, "status", "capacity", default={})),
         ready=all(c["status"] == "True" for c in conditions if c["type"] == "Ready"),
         cordoned=dig(body, "spec", "unschedulable", default=False),
+        taints=taints_of(body),
+    )
+
+
+def taints_of(node: Json) -> tuple[Taint, ...]:
+    given = dig(node, "spec", "taints")
+    return tuple(
+        Taint(*(intern(str(dig(taint, part, default=""))) for part in Taint._fields))
+        for taint in (given if isinstance(given, list) else ())
+    )
+
+
+def _any_pod(body: Json) -> Pod | None:
+    spec, metadata = body["spec"], body["metadata"]
+    if dig(body, "status", "phase") in ("Succeeded", "Failed"):
+        return None
+    owners = (owner for owner in metadata.get("ownerReferences", ()) if owner.get("controller"))
+    owner = next(owners, {"kind": "", "name": ""})
+    return Pod(
+        namespace=intern(metadata["namespace"]),
+        name=metadata["name"],
+        node=intern(spec.get("nodeName", "")),
+        devices=_shared(tuple(_requested(spec).items())),
+        claims=_claim_names(body),
+        owner_kind=intern(owner["kind"]),
+        owner_name=intern(owner["name"]),
+        labels=_shared(tuple((intern(k), intern(v)) for k, v in labels_of(body).items())),
+        created=intern(metadata.get("creationTimestamp", "")),
+        terminating="deletionTimestamp" in metadata,
+        empty_dir=any("emptyDir" in volume for volume in spec.get("volumes", ())),
+        mounts_dri=_mounts_dri(spec),
     )
 
 
 def _pod(body: Json) -> Pod | None:
-    spec, metadata = body["spec"], body["metadata"]
-    if not spec.get("nodeName") or dig(body, "status", "phase") in ("Succeeded", "Failed"):
-        return None
+    spec = body["spec"]
+    uses_devices = _requested(spec) or _claim_names(body) or _mounts_dri(spec)
+    return _any_pod(body) if uses_devices else None
+
+
+@lru_cache(maxsize=1024)
+def _shared(items: tuple[tuple[str, T], ...]) -> Mapping[str, T]:
+    """One map for all the pods of a workload."""
+    return dict(items)
+
+
+def _requested(spec: Json) -> dict[str, int]:
     devices: dict[str, int] = {}
     for container in spec["containers"]:
         for name, count in _devices(dig(container, "resources", "limits", default={})).items():
@@ -108,26 +182,30 @@ def _pod(body: Json) -> Pod | None:
     for container in spec.get("initContainers", ()):
         for name, count in _devices(dig(container, "resources", "limits", default={})).items():
             devices[name] = max(devices.get(name, 0), count)
-    claims = dict.fromkeys(
-        claim["resourceClaimName"]
-        for claim in (
-            *spec.get("resourceClaims", ()),
-            *dig(body, "status", "resourceClaimStatuses", default=()),
-            dig(body, "status", "extendedResourceClaimStatus", default={}),
-        )
-        if claim.get("resourceClaimName")
+    return devices
+
+
+def _claim_names(body: Json) -> tuple[str, ...]:
+    claims = (
+        *body["spec"].get("resourceClaims", ()),
+        *dig(body, "status", "resourceClaimStatuses", default=()),
+        dig(body, "status", "extendedResourceClaimStatus", default={}),
     )
-    if not devices and not claims:
+    return tuple(dict.fromkeys(filter(None, (claim.get("resourceClaimName") for claim in claims))))
+
+
+def _mounts_dri(spec: Json) -> bool:
+    mounts = (mount for each in spec["containers"] for mount in each.get("volumeMounts", ()))
+    return any(mount["mountPath"].startswith("/dev/dri") for mount in mounts)
+
+
+def _budget(body: Json) -> Budget | None:
+    metadata, selector = body["metadata"], dig(body, "spec", "selector")
+    allowed = dig(body, "status", "disruptionsAllowed", default=0)
+    # An empty selector covers the whole namespace, and a missing one nothing.
+    if selector is None:
         return None
-    owners = [owner for owner in metadata.get("ownerReferences", ()) if owner.get("controller")]
-    return Pod(
-        intern(metadata["namespace"]),
-        metadata["name"],
-        intern(spec["nodeName"]),
-        devices,
-        tuple(claims),
-        owners[0]["kind"] if owners else "",
-    )
+    return Budget(metadata["namespace"], metadata["name"], selector, allowed)
 
 
 def _claim(body: Json) -> Claim:
@@ -138,4 +216,7 @@ def _claim(body: Json) -> Claim:
 
 NODES = Query(NODE, _node)
 PODS = Query(POD, _pod)
+"""Those that hold or ask for an extended resource or a DRA claim, or mount /dev/dri."""
+ALL_PODS = Query(POD, _any_pod)
+BUDGETS = Query(DISRUPTION_BUDGET, _budget)
 CLAIMS = Query(RESOURCE_CLAIM, _claim)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from gitopsd.model.desired import Desired, DesiredSet, Expansion
@@ -10,7 +11,7 @@ from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.live import Query, Unreadable
-from gitopsd.model.objects import CRD, Kind, ObjectId
+from gitopsd.model.objects import CONFIG_MAP, CRD, DEPLOYMENT, NODE, Kind, ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.base import OperandDrift, Provider, State
 from gitopsd.providers.context import Context
@@ -107,6 +108,41 @@ def waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
     if not by_document:
         return {}
     return {d.id: by_document[d.document] for d in objects if d.document in by_document}
+
+
+def setup_ids(
+    ids: Iterable[ObjectId], resources: Iterable[Json], context: Context
+) -> set[ObjectId]:
+    """Which of a Sync's objects, those that leave included, belong in the States of `impacts`.
+
+    They are the operators' resources and Deployments, Nodes, and the ConfigMaps that a resource
+    names: one of `resources`, which are the Sync's own before and after, or one in the cluster.
+    """
+    found, config_maps = set(), []
+    for id in ids:
+        kind = id[:2]
+        if kind == CONFIG_MAP:
+            config_maps.append(id)
+        elif kind in BY_KIND or kind == NODE or (kind == DEPLOYMENT and _is_operator(id)):
+            found.add(id)
+    if config_maps:
+        live = (
+            body
+            for kind in BY_KIND
+            for body in _or_offline(partial(Context.select, query=every(kind)), context)
+        )
+        named = {
+            id[2:]
+            for body in (*resources, *live)
+            for id in references(body)
+            if id.type == CONFIG_MAP
+        }
+        found.update(id for id in config_maps if id[2:] in named or ("", id.name) in named)
+    return found
+
+
+def _is_operator(id: ObjectId) -> bool:
+    return any(provider.is_operator(id) for provider in PROVIDERS)
 
 
 def impacts(before: State, after: State, context: Context) -> dict[ObjectId, Impact]:

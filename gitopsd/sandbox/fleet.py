@@ -62,6 +62,8 @@ def gpu_pod(
     owner: str = "Job",
     phase: str = "Running",
     labels: Mapping[str, str] | None = None,
+    resources: Mapping[str, int] | None = None,
+    empty_dir: bool = False,
 ) -> Json:
     """`owner` is the kind of its controller; empty for a pod that nothing recreates."""
     metadata: Json = {"name": name, "namespace": namespace, "labels": dict(labels or {})}
@@ -69,16 +71,18 @@ def gpu_pod(
         api_version = "batch/v1" if owner == "Job" else "apps/v1"
         reference = {"apiVersion": api_version, "kind": owner, "name": name, "uid": name}
         metadata["ownerReferences"] = [{**reference, "controller": True}]
+    limits = {f"{vendor}.com/gpu": gpus, **(resources or {})}
+    volumes = {"volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}]} if empty_dir else {}
     container = {
         "name": "main",
         "image": "registry.example.com/trainer:1",
-        "resources": {"limits": {f"{vendor}.com/gpu": str(gpus)} if gpus else {}},
+        "resources": {"limits": {name: str(count) for name, count in limits.items() if count}},
     }
     return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": metadata,
-        "spec": {"nodeName": node, "containers": [container]},
+        "spec": {"nodeName": node, "containers": [container], **volumes},
         "status": {"phase": phase},
     }
 

@@ -53,6 +53,10 @@ class AmdProvider(Provider):
     def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
         return impacts_of(before, after, context)
 
+    def is_operator(self, id: ObjectId) -> bool:
+        # Helm puts the release's name first.
+        return id.name.endswith("controller-manager") and "gpu-operator" in id.name
+
     def references(self, body: Json) -> Iterable[ObjectId]:
         return sorted({one.id for one in named(DeviceConfig(body, None)) if one.id.name})
 

@@ -17,7 +17,7 @@ from gitopsd.providers.nvidia import checks, expansion, operands, site
 from gitopsd.providers.nvidia.changes import impact
 from gitopsd.providers.nvidia.checks import references
 from gitopsd.providers.nvidia.definition import NvidiaGPUSpec
-from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DEFINITION, NVIDIA_DRIVER
+from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DEFINITION, NVIDIA_DRIVER, OPERATOR
 
 
 class NvidiaProvider(Provider):
@@ -49,6 +49,9 @@ class NvidiaProvider(Provider):
 
     def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
         return impact.impacts(before, after, context)
+
+    def is_operator(self, id: ObjectId) -> bool:
+        return id.name == OPERATOR
 
     def references(self, body: Json) -> Iterable[ObjectId]:
         return references.references(body)

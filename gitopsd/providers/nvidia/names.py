@@ -6,6 +6,8 @@ CLUSTER_POLICY = Kind("nvidia.com", "ClusterPolicy")
 NVIDIA_DRIVER = Kind("nvidia.com", "NVIDIADriver")
 DEFINITION = "NvidiaGPU"
 DOMAIN = "nvidia.com"
+OPERATOR = "gpu-operator"
+"""The name of its Deployment."""
 USUAL_NAMESPACE = "gpu-operator"
 
 GPU_PRESENT = "nvidia.com/gpu.present"
