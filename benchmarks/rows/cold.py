@@ -10,7 +10,7 @@ from benchmarks.rig import plain_environment
 from benchmarks.rows.memory import memory_line
 from benchmarks.session import edit_by_hand, reports
 from benchmarks.settings import REFERENCE_SIZE, Settings
-from gitopsd.cli.demo_stage import examples
+from gitopsd.cli.demo.stage import examples
 
 
 def first_sync(project: Project) -> list[Line]:

@@ -6,12 +6,10 @@ from typing import Annotated, Literal
 import typer
 
 from gitopsd.cli.options import (
-    DEFAULT_NAMESPACE,
     OUTPUT,
-    Kubeconfig,
-    KubeContext,
-    Namespace,
+    ClusterOptions,
     Output,
+    on_cluster,
     split_name,
 )
 
@@ -25,11 +23,11 @@ NameAndFolder = Annotated[
 ]
 
 
+@on_cluster
 def adopt(
     arguments: NameAndFolder,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Edit your checkout so that Git wants what was changed by hand.
@@ -42,7 +40,7 @@ def adopt(
     from gitopsd.report.text import adoption
 
     name, folder = split_name(arguments, "DIR")
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         sync = session.client.sync(name)
         with session.working("Comparing"):
             adopted = authoring.adopt(session.client, sync, Path(folder))
@@ -54,10 +52,10 @@ def adopt(
     )
 
 
+@on_cluster
 def import_(
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Annotated[Literal["yaml", "json"], OUTPUT] = "yaml",
 ) -> None:
     """Print a running cluster's Cozystack and GPU set-up as intent.
@@ -71,7 +69,7 @@ def import_(
     from gitopsd.report.text.layout import line
 
     with (
-        open_session(output, kubeconfig, context, namespace) as session,
+        open_session(output, *cluster) as session,
         session.working("Reading the cluster"),
     ):
         imported = import_cluster(session.client.api)

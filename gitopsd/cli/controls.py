@@ -6,12 +6,9 @@ import typer
 
 from gitopsd.cli.exits import DIFFERS
 from gitopsd.cli.options import (
-    DEFAULT_NAMESPACE,
     DEFAULT_TIMEOUT,
+    ClusterOptions,
     Everything,
-    Kubeconfig,
-    KubeContext,
-    Namespace,
     OptionalReason,
     Output,
     Reason,
@@ -21,6 +18,7 @@ from gitopsd.cli.options import (
     Yes,
     complete_sync,
     duration_option,
+    on_cluster,
     seconds,
     split_name,
 )
@@ -48,34 +46,34 @@ NameAndObject = Annotated[
 ]
 
 
+@on_cluster
 def suspend(
     reason: Reason,
     name: SyncName = None,
     duration: SuspendFor = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Stop applying commits and healing. Drift is still reported."""
     from gitopsd.cli.session import open_session
     from gitopsd.model.resources import Request
 
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         sync = session.client.sync(name)
         request = Request(action="suspend", reason=reason, duration=duration)
         session.report(sync, session.request(sync, request, seconds(timeout)))
 
 
+@on_cluster
 def resume(
     name: SyncName = None,
     reason: OptionalReason = None,
     yes: Yes = False,
     timeout: Timeout = DEFAULT_TIMEOUT,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """End a suspension or a rollback's pin, and follow Git again.
@@ -87,7 +85,7 @@ def resume(
     from gitopsd.report import advice, words
     from gitopsd.report.text.layout import marked
 
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         sync, console = session.client.sync(name), session.console
         if sync.status.pin and (undone := advice.undone_tip(*session.client.views(sync.name))):
             commit = words.short(undone.id)
@@ -100,6 +98,7 @@ def resume(
         session.report(sync, session.request(sync, request, seconds(timeout)))
 
 
+@on_cluster
 def rollback(
     reason: Reason,
     name: SyncName = None,
@@ -107,9 +106,8 @@ def rollback(
     yes: Yes = False,
     timeout: Timeout = DEFAULT_TIMEOUT,
     everything: Everything = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Go back to an earlier commit, and stay there until `resume`.
@@ -123,7 +121,7 @@ def rollback(
     from gitopsd.report.limits import limits
     from gitopsd.report.text.plan import rollback as preview
 
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         sync = session.client.sync(name)
         with session.working("Planning"):
             plan = session.client.rollback_plan(sync, to)
@@ -140,15 +138,15 @@ def rollback(
         raise typer.Exit(DIFFERS)
 
 
+@on_cluster
 def ack(
     arguments: NameAndObject,
     reason: Reason,
     duration: AckFor,
     sync_name: SyncOption = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Accept one object's drift for a while: no healing and no alerts.
@@ -161,7 +159,7 @@ def ack(
     name, wanted = split_name(arguments, "KIND/NAME")
     if name and sync_name and name != sync_name:
         raise typer.BadParameter(f"the Sync is already given as {name}", param_hint="--sync")
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         sync = session.client.sync(name or sync_name)
         found = session.client.find_object(sync, wanted)
         request = Request(action="ack", reason=reason, duration=duration, object=found)

@@ -9,13 +9,11 @@ import typer
 
 from gitopsd.cli.exits import DIFFERS
 from gitopsd.cli.options import (
-    DEFAULT_NAMESPACE,
+    ClusterOptions,
     Everything,
-    Kubeconfig,
-    KubeContext,
-    Namespace,
     ReviewOutput,
     SyncName,
+    on_cluster,
 )
 
 if TYPE_CHECKING:
@@ -66,6 +64,7 @@ class Filter:
         )
 
 
+@on_cluster
 def drift(
     name: SyncName = None,
     history: History = False,
@@ -76,9 +75,8 @@ def drift(
     manager: ManagerFilter = None,
     state: StateFilter = None,
     everything: Everything = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: ReviewOutput = "text",
 ) -> None:
     """Show what was edited by hand, now or in the past.
@@ -96,7 +94,7 @@ def drift(
     start = None if since is None else _moment(since)
     history = history or start is not None or state in ("healed", "resolved")
     wanted = Filter(kind, object_namespace, object_name, manager, state)
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         sync = session.client.sync(name)
         with session.working("Comparing"):
             if history:

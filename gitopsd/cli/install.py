@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from gitopsd.cli.options import (
-    DEFAULT_NAMESPACE,
-    Kubeconfig,
-    KubeContext,
-    Namespace,
+    ClusterOptions,
     Output,
     check_name,
     complete_sync,
     duration_option,
+    on_cluster,
 )
 
 if TYPE_CHECKING:
@@ -72,6 +70,7 @@ ServiceAccount = Annotated[
 ]
 
 
+@on_cluster
 def init(
     name: Name,
     repo: Repo = None,
@@ -87,9 +86,8 @@ def init(
     known_hosts_file: KnownHostsFile = None,
     kubeconfig_secret: KubeconfigSecret = None,
     service_account: ServiceAccount = None,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Create or update a Sync, installing missing CRDs.
@@ -117,9 +115,9 @@ def init(
         **_patch(serviceAccountName=service_account),
         **_reference("kubeconfigSecretRef", kubeconfig_secret),
     }
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         with session.working("Installing"):
-            written = install.init(session.client.api, namespace, name, spec, secret)
+            written = install.init(session.client.api, cluster.namespace, name, spec, secret)
         sync = session.client.sync(name)
     warnings = _missing_repository(sync.spec.source.url)
     document = {**json.installed(written), **json.findings(warnings)}

@@ -1,10 +1,12 @@
 """Options that commands share. Imports nothing heavy, since `--help` loads it."""
 
+import functools
+import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -113,6 +115,37 @@ SyncName = Annotated[
         show_default=False,
     ),
 ]
+
+
+class ClusterOptions(NamedTuple):
+    """The options that say which cluster a command uses, and where its Syncs are."""
+
+    kubeconfig: Kubeconfig = None
+    context: KubeContext = None
+    namespace: Namespace = DEFAULT_NAMESPACE
+
+
+def on_cluster(command: Callable[..., None]) -> Any:
+    """Declares the fields of ClusterOptions as options, in place of the parameter `cluster`."""
+    declared = inspect.signature(command)
+    options = inspect.signature(ClusterOptions).parameters.values()
+    signature = declared.replace(
+        parameters=[
+            parameter.replace(kind=parameter.POSITIONAL_OR_KEYWORD)
+            for own in declared.parameters.values()
+            for parameter in (options if own.name == "cluster" else [own])
+        ]
+    )
+
+    @functools.wraps(command)
+    def gathered(*arguments: Any, **named: Any) -> None:
+        given = signature.bind(*arguments, **named).arguments
+        cluster = {name: given.pop(name) for name in ClusterOptions._fields if name in given}
+        command(**given, cluster=ClusterOptions(**cluster))
+
+    gathered.__signature__ = signature  # type: ignore[attr-defined]
+    gathered.__annotations__ = {name: one.annotation for name, one in signature.parameters.items()}
+    return gathered
 
 
 def split_name(arguments: list[str], last: str) -> tuple[str | None, str]:

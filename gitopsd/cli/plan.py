@@ -7,15 +7,13 @@ import typer
 
 from gitopsd.cli.exits import DIFFERS, ERROR
 from gitopsd.cli.options import (
-    DEFAULT_NAMESPACE,
+    ClusterOptions,
     Crds,
     Everything,
     Folder,
-    Kubeconfig,
-    KubeContext,
-    Namespace,
     ReviewOutput,
     SyncOption,
+    on_cluster,
 )
 
 if TYPE_CHECKING:
@@ -32,15 +30,15 @@ Base = Annotated[
 ]
 
 
+@on_cluster
 def plan(
     folder: Folder,
     sync: SyncOption = None,
     base: Base = None,
     crds: Crds = None,
     everything: Everything = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: ReviewOutput = "text",
 ) -> None:
     """Show what would change, and what that does to the GPUs.
@@ -58,7 +56,7 @@ def plan(
         return
     from gitopsd.cli.session import open_session
 
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         with session.working("Planning"):
             planned = session.client.plan(folder, sync)
         _report(session.console, [planned], everything, live=True)

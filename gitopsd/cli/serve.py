@@ -9,7 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gitopsd.cli.options import DEFAULT_NAMESPACE, Kubeconfig, KubeContext, Namespace, Output
+from gitopsd.cli.options import (
+    ClusterOptions,
+    Output,
+    on_cluster,
+)
 
 if TYPE_CHECKING:
     from gitopsd.cluster.api import Api
@@ -42,14 +46,14 @@ Port = Annotated[int, typer.Option("--port", min=0, max=65535, help="0 takes any
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the link.")]
 
 
+@on_cluster
 def run(
     listen: Listen = None,
     allowed_hosts: AllowedHosts = None,
     log_format: LogFormat = None,
     log_level: LogLevel = "info",
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Run the controller, for all Syncs of the namespace."""
@@ -59,18 +63,18 @@ def run(
 
         logs.configure(log_format or output, log_level)
         with (
-            closing(connect(kubeconfig, context)) as api,
-            running_controller(api, namespace, listen, allowed_hosts or ()),
+            closing(connect(cluster.kubeconfig, cluster.context)) as api,
+            running_controller(api, cluster.namespace, listen, allowed_hosts or ()),
         ):
             stop.wait()
 
 
+@on_cluster
 def ui(
     port: Port = 0,
     no_browser: NoBrowser = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Open the web page on this machine, with your kubeconfig's rights."""
@@ -79,7 +83,10 @@ def ui(
 
         from gitopsd.cluster.connection import connect
 
-        with closing(connect(kubeconfig, context)) as api, local_page(api, namespace, port) as url:
+        with (
+            closing(connect(cluster.kubeconfig, cluster.context)) as api,
+            local_page(api, cluster.namespace, port) as url,
+        ):
             typer.echo(json.dumps({"url": url}) if output == "json" else url)
             if output == "text":
                 typer.echo("The link works once, in one browser. Ctrl-C stops the page.", err=True)

@@ -5,13 +5,11 @@ from typing import Annotated
 import typer
 
 from gitopsd.cli.options import (
-    DEFAULT_NAMESPACE,
+    ClusterOptions,
     Everything,
-    Kubeconfig,
-    KubeContext,
-    Namespace,
     Output,
     SyncName,
+    on_cluster,
 )
 
 Watch = Annotated[bool, typer.Option("--watch", "-w", help="Follow it until Ctrl-C.")]
@@ -24,13 +22,13 @@ WithChanges = Annotated[bool, typer.Option("--changes", help="Show what each one
 _SCREENFUL = 20
 
 
+@on_cluster
 def status(
     name: SyncName = None,
     watch: Watch = False,
     everything: Everything = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Show where a Sync stands, and which command comes next.
@@ -44,23 +42,27 @@ def status(
     from gitopsd.report.limits import limits
     from gitopsd.report.text.status import status as text
 
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         with session.working("Reading"):
             views = session.client.views(name)
         if watch:
-            follow(session, name, views, lambda now: text(now, namespace, limits(everything)))
+            follow(
+                session, name, views, lambda now: text(now, cluster.namespace, limits(everything))
+            )
         else:
-            session.console.result(json.status(views), text(views, namespace, limits(everything)))
+            session.console.result(
+                json.status(views), text(views, cluster.namespace, limits(everything))
+            )
 
 
+@on_cluster
 def history(
     name: SyncName = None,
     limit: Limit = None,
     with_changes: WithChanges = False,
     everything: Everything = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """List what was done, by whom and why, newest first."""
@@ -69,7 +71,7 @@ def history(
     from gitopsd.report.limits import limits
     from gitopsd.report.text import operations
 
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         recorded = session.client.history(session.client.sync(name))
     unlimited = everything or output == "json"
     shown = recorded[: limit or (None if unlimited else _SCREENFUL)]

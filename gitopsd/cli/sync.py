@@ -8,17 +8,15 @@ import typer
 
 from gitopsd.cli.exits import DIFFERS, ERROR
 from gitopsd.cli.options import (
-    DEFAULT_NAMESPACE,
     DEFAULT_TIMEOUT,
+    ClusterOptions,
     Everything,
-    Kubeconfig,
-    KubeContext,
-    Namespace,
     OptionalReason,
     Output,
     SyncName,
     Timeout,
     Yes,
+    on_cluster,
     seconds,
 )
 
@@ -41,6 +39,7 @@ HoldIds = Annotated[
 _REPORT_EVERY = 5.0
 
 
+@on_cluster
 def sync(
     name: SyncName = None,
     wait: Wait = False,
@@ -48,9 +47,8 @@ def sync(
     reason: OptionalReason = None,
     yes: Yes = False,
     everything: Everything = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Fetch and apply now, under any policy and also while suspended.
@@ -65,7 +63,7 @@ def sync(
     from gitopsd.report.text import health, layout
 
     shown = limits(everything)
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         target, console = session.client.sync(name), session.console
         if console.interactive and not yes:
             _confirm_healing(session, target, shown)
@@ -87,6 +85,7 @@ def sync(
         raise typer.Exit(DIFFERS)
 
 
+@on_cluster
 def approve(
     name: SyncName = None,
     ids: HoldIds = None,
@@ -94,9 +93,8 @@ def approve(
     yes: Yes = False,
     timeout: Timeout = DEFAULT_TIMEOUT,
     everything: Everything = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
-    namespace: Namespace = DEFAULT_NAMESPACE,
+    *,
+    cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Show what is held and what it would hit now, ask, and apply it.
@@ -110,7 +108,7 @@ def approve(
     from gitopsd.report.limits import limits
     from gitopsd.report.text import layout, plan
 
-    with open_session(output, kubeconfig, context, namespace) as session:
+    with open_session(output, *cluster) as session:
         target = session.client.sync(name)
         with session.working("Planning"):
             preview = session.client.preview(target)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import gitopsd
-from gitopsd.cli.demo_narrator import Narrator
+from gitopsd.cli.demo.narrator import Narrator
 from gitopsd.model.findings import Failure, failure
 from gitopsd.model.record import Json
 from gitopsd.providers.schema import gpu_crds

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from gitopsd.cli.demo_stage import Stage, examples
+from gitopsd.cli.demo.stage import Stage, examples
 from gitopsd.model.objects import DEFAULT_NAMESPACE, SYNC_LABEL
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json

@@ -19,16 +19,16 @@ def demo(keep: Keep = False, output: Output = "text") -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
 
-    from gitopsd.cli import demo_tour
-    from gitopsd.cli.demo_narrator import Narrator
-    from gitopsd.cli.demo_stage import open_stage
+    from gitopsd.cli.demo import tour
+    from gitopsd.cli.demo.narrator import Narrator
+    from gitopsd.cli.demo.stage import open_stage
     from gitopsd.report.json import dumps
 
     narrator = Narrator(stderr=output == "json")
     narrator.welcome()
     with open_stage(narrator) as stage:
-        demo_tour.play(stage)
-        kept = demo_tour.hand_over(stage) if keep else {}
+        tour.play(stage)
+        kept = tour.hand_over(stage) if keep else {}
         if output == "json":
             typer.echo(dumps({"steps": narrator.steps, **kept}))
         with suppress(KeyboardInterrupt):
