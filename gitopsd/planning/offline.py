@@ -9,13 +9,13 @@ from gitopsd.planning.diff import differences, field_changes
 from gitopsd.planning.holds import Assessor, is_mass_deletion
 from gitopsd.planning.inventory import Entry, Role
 from gitopsd.planning.steps import Step
-from gitopsd.planning.wanted import Goal, Wanted
+from gitopsd.planning.wanted import DesiredState, Wanted
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
 from gitopsd.providers.registry import BY_KIND
 
 
-def compare(base: Goal | None, head: Goal, context: Context) -> Plan:
+def compare(base: DesiredState | None, head: DesiredState, context: Context) -> Plan:
     old = base.wanted if base else {}
     steps = [
         step
@@ -50,7 +50,7 @@ def as_stored(body: Json, context: Context) -> Json:
     return with_defaults(body, pipeline.operator_version(body, context))
 
 
-def _step(old: Wanted | None, new: Wanted, head: Goal, context: Context) -> Step | None:
+def _step(old: Wanted | None, new: Wanted, head: DesiredState, context: Context) -> Step | None:
     if old and old.digest == new.digest:
         return None
     manifest = new.manifest(None, None)

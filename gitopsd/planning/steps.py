@@ -87,7 +87,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ObjectDiff:
     """What comparing one object found."""
 
     change: Step | None = None

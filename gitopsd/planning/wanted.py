@@ -48,7 +48,7 @@ class Wanted(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Goal:
+class DesiredState:
     """What one commit wants of one cluster."""
 
     revision: Revision
@@ -62,8 +62,8 @@ def resolve(
     revision: Revision,
     is_namespaced: Callable[[Kind], bool | None],
     seal: Seal,
-    earlier: Goal | None = None,
-) -> Goal:
+    earlier: DesiredState | None = None,
+) -> DesiredState:
     """`is_namespaced` is the cluster's word, and None for a kind that it does not serve."""
     settings = expanded.intent.settings
     declared = {
@@ -89,7 +89,7 @@ def resolve(
             item = Wanted(id, desired, seal(id, summed), ignored)
         if (first := wanted.setdefault(id, item)) is not item:
             findings.append(duplicate(first.desired, desired))
-    return Goal(revision, expanded, wanted, findings)
+    return DesiredState(revision, expanded, wanted, findings)
 
 
 def defined_kind(crd: Json) -> Kind:

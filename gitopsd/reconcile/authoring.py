@@ -14,7 +14,7 @@ from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
 from gitopsd.providers.registry import PROVIDERS
 from gitopsd.reconcile.client import Client
-from gitopsd.reconcile.feed import other_folder
+from gitopsd.reconcile.inputs.git import other_folder
 from gitopsd.source.folder import open_folder
 
 

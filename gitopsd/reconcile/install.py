@@ -5,14 +5,14 @@ import time
 from collections.abc import Mapping
 
 from gitopsd.cluster.api import Api
+from gitopsd.model.admission import requester_policy
 from gitopsd.model.crds import own_crds
 from gitopsd.model.findings import failure
 from gitopsd.model.objects import API_VERSION, NAMESPACE, SECRET, ObjectId, ObjectRef
 from gitopsd.model.paths import dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.model.resources import DRIFT, INVENTORY, OPERATION, SYNC
-from gitopsd.reconcile.admission import requester_policy
-from gitopsd.reconcile.store import as_sync
+from gitopsd.reconcile.state.store import as_sync
 
 _MANAGER = "gitopsd-init"
 _CRD_TIMEOUT = 30.0

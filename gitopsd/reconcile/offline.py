@@ -13,7 +13,7 @@ from gitopsd.model.record import Json
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.planning.inventory import Revision
 from gitopsd.planning.offline import compare
-from gitopsd.planning.wanted import Goal, resolve
+from gitopsd.planning.wanted import DesiredState, resolve
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
 from gitopsd.source.folder import open_folder
@@ -81,7 +81,7 @@ def _is_gone(snapshot: Snapshot, file: str) -> bool:
     return name not in (snapshot.entries(folder) or {})
 
 
-def goal_of(loader: Loader, snapshot: Snapshot, folder: str) -> Goal:
+def goal_of(loader: Loader, snapshot: Snapshot, folder: str) -> DesiredState:
     expanded = pipeline.expand(loader.load(snapshot, folder))
     return resolve(expanded, Revision("", folder), lambda kind: None, lambda id, digest: digest)
 
@@ -101,15 +101,15 @@ def _unreached(files: Iterable[str], verb: str) -> list[Finding]:
     ]
 
 
-def _context(goal: Goal) -> Context:
+def _context(goal: DesiredState) -> Context:
     return Context(goal.expanded.intent.settings.facts)
 
 
-def _check(goal: Goal, crds: Sequence[Json]) -> list[Finding]:
+def _check(goal: DesiredState, crds: Sequence[Json]) -> list[Finding]:
     return [*pipeline.check(goal.expanded, _context(goal), crds), *goal.findings]
 
 
-def _plan(base: Goal | None, head: Goal, crds: Sequence[Json], name: str) -> Plan:
+def _plan(base: DesiredState | None, head: DesiredState, crds: Sequence[Json], name: str) -> Plan:
     findings = _check(head, crds)
     if errors(head.expanded.findings):
         return Plan(findings=tuple(findings))

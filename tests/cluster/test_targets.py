@@ -87,7 +87,7 @@ def test_a_dead_cluster_or_git_host_delays_no_other_sync(team, sandbox, kube, mo
     """They hang for as long as the test runs, and do not hold up the stop either."""
     for timeout in ("CONNECT_TIMEOUT", "READ_TIMEOUT"):
         monkeypatch.setattr(f"gitopsd.cluster.transport.{timeout}", 600)
-    monkeypatch.setattr("gitopsd.reconcile.controller._STOP_TIMEOUT", 0.5)
+    monkeypatch.setattr("gitopsd.reconcile.controller.controller._STOP_TIMEOUT", 0.5)
     team.start(team.settings(mode="safe"))
     with SilentServer() as cluster, SilentServer() as git:
         dead = sandbox.write_kubeconfig("unused", url=f"https://127.0.0.1:{cluster.port}")

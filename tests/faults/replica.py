@@ -14,8 +14,8 @@ HURRIED = {
     "gitopsd.cluster.mirror.WATCH_SECONDS": 2,
     "gitopsd.cluster.mirror.LONGEST_PAUSE": 0.5,
     "gitopsd.cluster.watching.LONGEST_DISCOVERY_PAUSE": 0.5,
-    "gitopsd.reconcile.alarm.LONGEST_QUICK_PAUSE": 0.5,
-    "gitopsd.reconcile.alarm.LONGEST_SLOW_PAUSE": 0.5,
+    "gitopsd.reconcile.controller.requeue.LONGEST_QUICK_PAUSE": 0.5,
+    "gitopsd.reconcile.controller.requeue.LONGEST_SLOW_PAUSE": 0.5,
 }
 """Shorter timeouts and pauses, so that a silent connection does not cost a test 35 s."""
 SHORT_PAUSES = {name: value for name, value in HURRIED.items() if "PAUSE" in name}

@@ -12,8 +12,8 @@ from gitopsd.cluster.connection import connect
 from gitopsd.model import clock
 from gitopsd.model.resources import Request
 from gitopsd.reconcile.controller import Controller
-from gitopsd.reconcile.journal import unfinished
-from gitopsd.reconcile.sharing import Share
+from gitopsd.reconcile.controller.sharding import Sharder
+from gitopsd.reconcile.state.operations import unfinished
 from tests.faults.faults import admission_webhook
 from tests.faults.proxy import Answered, Dropped
 from tests.faults.replica import HURRIED, SHORT_PAUSES, Replica, hurry
@@ -24,7 +24,7 @@ from tests.support import config_map, deployment, eventually, gpu_node, manifest
 @pytest.fixture
 def proxied(team, proxy, monkeypatch):
     """The same team, for a controller that goes through the proxy."""
-    monkeypatch.setattr("gitopsd.reconcile.controller._STOP_TIMEOUT", 1)
+    monkeypatch.setattr("gitopsd.reconcile.controller.controller._STOP_TIMEOUT", 1)
     with closing(connect(str(proxy.kubeconfig))) as api:
         yield Team(api, team.sandbox, team.namespace, team.repo)
 
@@ -37,7 +37,7 @@ def watches_config_maps(exchange):
 def test_a_deletion_that_a_watch_misses_is_reported(team, proxied, proxy, monkeypatch, fault):
     watching = {name: value for name, value in HURRIED.items() if "transport" not in name}
     hurry(monkeypatch, watching | {"gitopsd.cluster.mirror.WATCH_SECONDS": 1})
-    monkeypatch.setattr("gitopsd.reconcile.controller.RENEW_EVERY", 0.2)
+    monkeypatch.setattr("gitopsd.reconcile.controller.controller.RENEW_EVERY", 0.2)
     team.start(team.settings(mode="safe"), policy="apply")
     spoil = (lambda _: Answered(410)) if fault == "410" else (lambda exchange: exchange.hang())
     may_list = threading.Event()
@@ -112,7 +112,7 @@ def test_a_second_replica_takes_its_share_without_cutting_a_sync_short(team, pro
 
 def test_a_replica_that_cannot_renew_its_lease_stops_writing(team, proxied, proxy, monkeypatch):
     hurry(monkeypatch, SHORT_PAUSES)
-    monkeypatch.setattr("gitopsd.reconcile.controller.RENEW_EVERY", 0.2)
+    monkeypatch.setattr("gitopsd.reconcile.controller.controller.RENEW_EVERY", 0.2)
     team.start(team.settings(mode="safe"))
 
     def renewals():
@@ -144,7 +144,7 @@ def test_a_replica_that_cannot_renew_its_lease_stops_writing(team, proxied, prox
 def test_sigterm_hands_the_lease_over_while_requests_hang(team, proxy, tmp_path):
     team.commit(team.settings("one"), team.settings("two"))
     team.configure()
-    overrides = {"gitopsd.reconcile.controller._STOP_TIMEOUT": 0.5}
+    overrides = {"gitopsd.reconcile.controller.controller._STOP_TIMEOUT": 0.5}
 
     def applies(sent):
         return sent.writes and "/configmaps/" in sent.path
@@ -271,13 +271,13 @@ def test_the_probes_answer_before_the_start(team):
 def test_a_bug_in_one_round_of_sharing_does_not_end_the_controller(team, monkeypatch, caplog):
     team.commit(team.settings(mode="safe"))
     team.configure()
-    moves = Share.moves
+    moves = Sharder.moves
 
     def once(*_):
-        monkeypatch.setattr(Share, "moves", moves)
+        monkeypatch.setattr(Sharder, "moves", moves)
         raise ZeroDivisionError
 
-    monkeypatch.setattr(Share, "moves", once)
+    monkeypatch.setattr(Sharder, "moves", once)
     with team.running() as controller:
         assert controller.ready()
         assert team.data() == {"mode": "safe"}

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from gitopsd.cluster.lease import DURATION, RENEW_EVERY, LeaseState
-from gitopsd.reconcile.sharing import Share
+from gitopsd.reconcile.controller.sharding import Sharder
 from tests.faults.replica import Replica
 from tests.support import config_map, eventually, manifest, secret
 
@@ -81,7 +81,7 @@ def test_a_dead_replicas_sync_is_taken_once_its_lease_ends_and_within_20_s(
         LeaseState(name, "dead", death + timedelta(seconds=DURATION - renewed), {})
         for name, renewed in (("sync-theirs", sync_renewed), ("replica-1", presence_renewed))
     ]
-    share = Share("alive")
+    share = Sharder("alive")
 
     while not (moves := share.moves(["ours", "theirs"], ["ours"], ["ours"], leases, now)).acquire:
         now += timedelta(seconds=moves.wait)
@@ -93,7 +93,7 @@ def test_a_dead_replicas_sync_is_taken_once_its_lease_ends_and_within_20_s(
 def test_a_sync_that_the_other_replica_left_lying_is_not_handed_back_at_once():
     now, syncs = datetime(2030, 1, 1, tzinfo=UTC), ["ours", "left"]
     leases = [LeaseState("replica-1", "stuck", now + timedelta(days=1), {})]
-    share = Share("alive")
+    share = Sharder("alive")
     while not (moves := share.moves(syncs, ["ours"], ["ours"], leases, now)).acquire:
         now += timedelta(seconds=moves.wait)
 

@@ -1,0 +1,122 @@
+"""Keeps the import paths of earlier releases working, with a warning that names the new one."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+
+MOVED = {
+    "planning.mandate": "planning.policy",
+    "planning.mandate:Choice": "planning.policy:ChangeSet",
+    "planning.mandate:Mandate": "planning.policy:SyncPolicy",
+    "planning.mandate:choose": "planning.policy:select",
+    "planning.steps:Verdict": "planning.steps:ObjectDiff",
+    "planning.wanted:Goal": "planning.wanted:DesiredState",
+    "reconcile.admission": "model.admission",
+    "reconcile.alarm": "reconcile.controller.requeue",
+    "reconcile.alarm:Alarm": "reconcile.controller.requeue:RequeueTimer",
+    "reconcile.compare_drift": "reconcile.compare.drift",
+    "reconcile.compare_drift:judge_applied": "reconcile.compare.drift:diff_applied",
+    "reconcile.compare_leaving": "reconcile.compare.prune",
+    "reconcile.compare_leaving:judge_leaving": "reconcile.compare.prune:diff_prune",
+    "reconcile.compare_wanted": "reconcile.compare.desired",
+    "reconcile.compare_wanted:judge_wanted": "reconcile.compare.desired:diff_desired",
+    "reconcile.compare_watched": "reconcile.compare.external",
+    "reconcile.compare_watched:judge_watched": "reconcile.compare.external:diff_external",
+    "reconcile.comparison": "reconcile.compare.context",
+    "reconcile.comparison:Case": "reconcile.compare.context:DiffKey",
+    "reconcile.comparison:Comparison": "reconcile.compare.context:CompareContext",
+    "reconcile.controls": "planning.controls",
+    "reconcile.controls:standing_mandate": "planning.controls:standing_policy",
+    "reconcile.drift_book": "reconcile.state.drifts",
+    "reconcile.drift_book:DriftBook": "reconcile.state.drifts:DriftRecorder",
+    "reconcile.estimate": "reconcile.client.estimate",
+    "reconcile.feed": "reconcile.inputs.git",
+    "reconcile.feed:Answer": "reconcile.inputs.git:FetchResult",
+    "reconcile.feed:Feed": "reconcile.inputs.git:GitSource",
+    "reconcile.goals": "reconcile.inputs.desired",
+    "reconcile.goals:Goals": "reconcile.inputs.desired:DesiredStates",
+    "reconcile.health": "reconcile.compare.health",
+    "reconcile.inquiry": "reconcile.client.plans",
+    "reconcile.inquiry:Inquiry": "reconcile.client.plans:Plans",
+    "reconcile.inspector": "reconcile.compare.wiring",
+    "reconcile.journal": "reconcile.state.operations",
+    "reconcile.journal:Journal": "reconcile.state.operations:OperationRecorder",
+    "reconcile.ledger": "reconcile.state.inventory",
+    "reconcile.ledger:Ledger": "reconcile.state.inventory:InventoryClient",
+    "reconcile.naming": "reconcile.client.object_names",
+    "reconcile.notices": "reconcile.sync.events",
+    "reconcile.observed": "reconcile.compare.live",
+    "reconcile.observers": "reconcile.controller.observers",
+    "reconcile.planner": "reconcile.compare.comparer",
+    "reconcile.planner:Planner": "reconcile.compare.comparer:Comparer",
+    "reconcile.preview": "reconcile.compare.dry_run",
+    "reconcile.preview:Preview": "reconcile.compare.dry_run:DryRun",
+    "reconcile.preview:Previewer": "reconcile.compare.dry_run:DryRunner",
+    "reconcile.refusals": "reconcile.compare.api_errors",
+    "reconcile.run": "reconcile.sync.reconciler",
+    "reconcile.run:Runner": "reconcile.sync.reconciler:Reconciler",
+    "reconcile.session": "reconcile.sync.operations",
+    "reconcile.session:Session": "reconcile.sync.operations:OperationRunner",
+    "reconcile.sharing": "reconcile.controller.sharding",
+    "reconcile.sharing:FETCHED_AT": "reconcile.state.leases:FETCHED_AT",
+    "reconcile.sharing:OBSERVED_AT": "reconcile.state.leases:OBSERVED_AT",
+    "reconcile.sharing:Share": "reconcile.controller.sharding:Sharder",
+    "reconcile.sharing:lease_name": "reconcile.state.leases:lease_name",
+    "reconcile.standin": "reconcile.client.local_sync",
+    "reconcile.status": "reconcile.sync.status",
+    "reconcile.store": "reconcile.state.store",
+    "reconcile.surroundings": "reconcile.compare.provider_cache",
+    "reconcile.surroundings:Surroundings": "reconcile.compare.provider_cache:ProviderCache",
+    "reconcile.survey": "planning.comparison",
+    "reconcile.survey:Survey": "planning.comparison:ComparisonResult",
+    "reconcile.targets": "reconcile.inputs.cluster",
+    "reconcile.worker": "reconcile.controller.worker",
+    "reconcile.worker:Commons": "reconcile.controller.worker:WorkerDeps",
+    "reconcile.writer": "reconcile.sync.applier",
+    "reconcile.writer:Writer": "reconcile.sync.applier:Applier",
+    "reconcile.writer:Written": "reconcile.sync.applier:ApplyResult",
+}
+"""Under `gitopsd.`, from the released path to today's: a whole `module`, or one `module:name`."""
+
+_PREFIX = "gitopsd."
+_OLD_MODULES = frozenset(_PREFIX + old.partition(":")[0] for old in MOVED)
+
+
+class Forwarder:
+    """An import finder for the modules that `MOVED` names."""
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if fullname not in _OLD_MODULES:
+            return None
+        spec = PathFinder.find_spec(fullname, path)
+        if spec and spec.origin:  # The module is still there, and only some names have left it.
+            spec.loader = _Loader(fullname, spec.origin)
+            return spec
+        return ModuleSpec(fullname, _Loader(fullname, ""))
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        if self.path:
+            super().exec_module(module)
+        vars(module)["__getattr__"] = self._forward
+
+    def _forward(self, name: str) -> object:
+        old = self.name.removeprefix(_PREFIX)
+        new = MOVED.get(f"{old}:{name}") or MOVED.get(old)
+        if new is None or name.startswith("__"):
+            raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
+        module, _, renamed = new.partition(":")
+        value = getattr(import_module(_PREFIX + module), renamed or name)
+        message = f"{self.name}.{name} is now {_PREFIX}{module}.{renamed or name}"
+        warnings.warn(message, DeprecationWarning, stacklevel=2)
+        return value
+
+
+def install() -> None:
+    sys.meta_path.insert(0, Forwarder())

@@ -1,0 +1,56 @@
+"""A plan for one who may read the fleet but not all of a Sync's objects, as on-call may."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from gitopsd.intent.loader import Loader
+from gitopsd.model.findings import Finding, errors
+from gitopsd.model.live import Live
+from gitopsd.model.plan import Plan
+from gitopsd.model.resources import Sync
+from gitopsd.model.snapshot import Snapshot
+from gitopsd.planning.inventory import Entries, Revision
+from gitopsd.planning.offline import compare
+from gitopsd.planning.wanted import DesiredState
+from gitopsd.providers import pipeline
+from gitopsd.providers.context import Context
+from gitopsd.reconcile.inputs.git import folder_of
+from gitopsd.reconcile.offline import goal_of
+
+Commits = Callable[[str], Snapshot]
+
+
+def estimate(
+    sync: Sync, entries: Entries, at: Commits, snapshot: Snapshot, folder: str, live: Live
+) -> Plan:
+    """What was applied stands in for the objects. The nodes and pods are the cluster's."""
+    loader = Loader()
+    base = _applied(sync, entries, at, loader)
+    head = goal_of(loader, snapshot, folder)
+    context = Context(head.expanded.intent.settings.facts, live)
+    caveat = Finding(
+        severity="warning",
+        code="plan/estimated",
+        message=f"this compares with the applied commit {sync.status.revision[:7]}, "
+        "since you may not read all of the Sync's objects",
+        hint="Hand edits are left out; `gitopsd drift` shows the recorded ones.",
+    )
+    findings = (*pipeline.check(head.expanded, context), *head.findings, caveat)
+    plan = Plan() if errors(head.expanded.findings) else compare(base, head, context)
+    update = {"cluster": sync.name, "commit": snapshot.commit, "findings": findings}
+    return plan.model_copy(update=update)
+
+
+def _applied(sync: Sync, entries: Entries, at: Commits, loader: Loader) -> DesiredState:
+    """An object that is held or waiting is still as an earlier commit wanted it, or absent."""
+    goal = cache(lambda revision: goal_of(loader, at(revision.commit), revision.folder))
+    status = sync.status
+    latest: DesiredState = goal(Revision(status.revision, folder_of(sync.spec.source)))
+    held = (change for hold in status.holds for change in hold.changes if not change.healing)
+    wanted = dict(latest.wanted)
+    for id in (*(change.object.id for change in held), *(wait.object.id for wait in status.waits)):
+        wanted.pop(id, None)
+        if id in entries and (earlier := goal(entries[id].revision).wanted.get(id)):
+            wanted[id] = earlier
+    return replace(latest, wanted=wanted)

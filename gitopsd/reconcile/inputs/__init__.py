@@ -1,0 +1,1 @@
+"""One Sync's Git source, desired state and target cluster."""

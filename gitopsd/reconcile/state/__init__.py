@@ -1,0 +1,1 @@
+"""gitopsd's own resources: Syncs, Inventories, Operations, Drifts and Leases."""

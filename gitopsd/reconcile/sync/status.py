@@ -1,0 +1,187 @@
+"""A Sync's status and an Operation's outcome, each derived once from the result of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from gitopsd.model.findings import Finding, errors
+from gitopsd.model.health import HealthState
+from gitopsd.model.plan import Change, Hold, Wait
+from gitopsd.model.record import Json
+from gitopsd.model.resources import (
+    AppliedCommit,
+    Condition,
+    OperationStatus,
+    Outcome,
+    Sync,
+    SyncStatus,
+)
+from gitopsd.model.snapshot import Commit
+from gitopsd.planning.records import MOST_ITEMS, stored_changes, stored_holds
+from gitopsd.reconcile.compare.health import Summary
+from gitopsd.reconcile.inputs.git import FetchResult
+
+FAILURES = ("SourceFailed", "CommitRefused", "WriteFailed", "ClusterFailed")
+"""Reasons of the Ready condition that call for a person's attention."""
+_COMMITS_KEPT = 30
+_SETTLING = timedelta(minutes=1)
+
+
+@dataclass
+class Result:
+    started: datetime
+    source: FetchResult
+    commit: Commit | None = None
+    """The tip, or the pin."""
+    findings: list[Finding] = field(default_factory=list)
+    failure: str = ""
+    """One of FAILURES."""
+    changes: list[Change] = field(default_factory=list)
+    released: list[Hold] = field(default_factory=list)
+    holds: Sequence[Hold] | None = None
+    """None where the run did not get that far."""
+    waits: Sequence[Wait] = ()
+    pending: int = 0
+    health: Summary = field(default_factory=Summary)
+    drifted: int = 0
+    applied: bool = False
+    """The commit is what the cluster follows now."""
+    again: bool = False
+    """Something may pass by itself."""
+
+
+def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
+    old, source = sync.status, result.source
+    health = result.health.state
+    update: Json = {
+        "observed_generation": sync.metadata.generation,
+        "fetched": source.tip.commit if source.tip else old.fetched,
+        "source_error": source.error,
+        "findings": _first(result.findings),
+        "health": health,
+        "unhealthy": result.health.unhealthy,
+        "unhealthy_count": result.health.unhealthy_count,
+    }
+    if result.holds is not None:
+        since = {hold.id: hold.since for hold in old.holds}
+        holds = [
+            hold.model_copy(update={"since": since.get(hold.id, now)}) for hold in result.holds
+        ]
+        update |= {
+            "holds": stored_holds(holds),
+            "waits": tuple(result.waits[:MOST_ITEMS]),
+            "pending": result.pending,
+            "objects": result.health.objects,
+            "drifted": result.drifted,
+        }
+    if result.applied and result.commit:
+        update |= {"revision": result.commit.id, "applied": _applied(old, result, health, now)}
+    status = old.model_copy(update=update)
+    conditions = (
+        _condition(sync, "Ready", *_ready(status, result), now),
+        _condition(sync, "Healthy", *_healthy(old, status), now),
+    )
+    return status.model_copy(update={"conditions": conditions})
+
+
+def outcome_of(result: Result) -> OperationStatus:
+    problems = errors(result.findings) or list(filter(None, [result.source.error]))
+    failed = bool(result.failure or (problems and not result.commit))
+    outcome: Outcome = "failed" if failed else "held" if result.holds else "succeeded"
+    findings = list(dict.fromkeys([*problems, *result.findings]))
+    return OperationStatus(
+        outcome=outcome,
+        message=str(problems[0]) if failed and problems else "",
+        revision=result.commit.id if result.commit else "",
+        started=result.started,
+        changes=stored_changes(result.changes),
+        change_count=len(result.changes),
+        holds=stored_holds(result.holds or ()),
+        waits=tuple(result.waits[:MOST_ITEMS]),
+        findings=_first(findings if failed else [f.as_warning() for f in findings]),
+    )
+
+
+def is_newly_refused(before: SyncStatus, after: SyncStatus) -> bool:
+    """True once for a commit, however often it is tried again."""
+
+    def refused(status: SyncStatus) -> Commit | None:
+        ready = status.condition("Ready")
+        failed = ready is not None and ready.reason in ("CommitRefused", "WriteFailed")
+        return status.fetched if failed and not status.pin else None
+
+    return refused(after) not in (None, refused(before))
+
+
+def _first(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: finding.severity != "error")[:MOST_ITEMS])
+
+
+def _applied(
+    old: SyncStatus, result: Result, health: HealthState, now: datetime
+) -> tuple[AppliedCommit, ...]:
+    assert result.commit is not None
+    known = next((commit for commit in old.applied if commit.id == result.commit.id), None)
+    current = known or AppliedCommit(**dict(result.commit), applied_at=now)
+    healthy = health == "healthy" and not result.holds and not result.waits
+    # Just after a write, an operator's status may still describe what came before.
+    if not healthy and health != "failed" and now - current.applied_at > _SETTLING:
+        healthy = current.healthy
+    if known and old.pin:  # A rollback neither reorders the past nor revises it.
+        current = current.model_copy(update={"healthy": healthy or known.healthy})
+        return tuple(current if commit is known else commit for commit in old.applied)
+    others = (commit for commit in old.applied if commit is not known)
+    commits = [current.model_copy(update={"healthy": healthy}), *others]
+    kept = commits[:_COMMITS_KEPT]
+    if not any(commit.healthy for commit in kept):
+        kept += [commit for commit in commits if commit.healthy][:1]
+    return tuple(kept)
+
+
+Truth = Literal["True", "False", "Unknown"]
+
+
+def _ready(status: SyncStatus, result: Result) -> tuple[Truth, str, str]:
+    if result.failure and (problems := errors(result.findings)):
+        return "False", result.failure, str(problems[0])
+    if status.source_error:
+        return "False", "SourceFailed", str(status.source_error)
+    if status.holds:
+        return "False", "Held", "; ".join(status.holds[0].reasons)
+    if status.waits:
+        return "False", "Waiting", f"{status.waits[0].object}: {status.waits[0].reason}"
+    if status.pending:
+        return "False", "OutOfSync", f"{status.pending} changes wait for `gitopsd sync`"
+    reason = "Pinned" if status.pin else "Synced"
+    return "True", reason, f"{status.objects} objects at {status.revision[:8]}"
+
+
+def _healthy(old: SyncStatus, status: SyncStatus) -> tuple[Truth, str, str]:
+    if status.health == "healthy":
+        return "True", "Healthy", ""
+    message = "".join(f"{worst.object}: {worst.message}" for worst in status.unhealthy[:1])
+    before = old.condition("Healthy")
+    if status.health == "failed":
+        return "False", "Failed", message
+    # What has failed counts as recovered only when it is healthy.
+    recovering = before is not None and before.reason in ("Failed", "Recovering")
+    truth: Truth = "Unknown" if status.health == "unknown" else "False"
+    return truth, "Recovering" if recovering else status.health.capitalize(), message
+
+
+def _condition(
+    sync: Sync, type: str, truth: Truth, reason: str, message: str, now: datetime
+) -> Condition:
+    old = sync.status.condition(type)
+    unchanged = old is not None and old.status == truth
+    return Condition(
+        type=type,
+        status=truth,
+        reason=reason,
+        message=message[:1000],
+        last_transition_time=old.last_transition_time
+        if old and unchanged
+        else now.replace(microsecond=0),
+        observed_generation=sync.metadata.generation,
+    )
