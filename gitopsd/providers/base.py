@@ -14,6 +14,7 @@ from gitopsd.model.impact import Impact
 from gitopsd.model.objects import Kind, ObjectId
 from gitopsd.model.plan import DriftField
 from gitopsd.model.record import Json
+from gitopsd.providers.charts import Chart
 from gitopsd.providers.context import Context
 
 State = Mapping[ObjectId, Json]
@@ -53,6 +54,10 @@ class Provider:
     def expand(self, definition: Document) -> Expansion:
         """Depends on the document alone, so that a commit always expands the same."""
         raise NotImplementedError
+
+    def chart(self) -> Chart | None:
+        """The mapping of its operator's Helm chart."""
+        return None
 
     def check(self, objects: DesiredSet, context: Context) -> Iterable[Finding]:
         """What a schema would accept but the operator would not. Asks nothing of the cluster

@@ -1,0 +1,163 @@
+"""Chart releases without Helm: which charts matter to GPUs, and what the operators' render."""
+
+import re
+from typing import Literal, NamedTuple
+
+from gitopsd.model.charts import ChartRelease
+from gitopsd.model.findings import Finding
+from gitopsd.model.impact import Impact, combined, not_assessed
+from gitopsd.model.live import Unreadable
+from gitopsd.model.objects import canonical
+from gitopsd.model.paths import FieldPath, leaves
+from gitopsd.providers.charts import Chart, Rendered
+from gitopsd.providers.context import Context
+from gitopsd.providers.registry import BY_DEFINITION
+from gitopsd.providers.versions import in_range, is_exact, numbers
+
+
+class KnownChart(NamedTuple):
+    role: Literal["operator", "companion"]
+    """A companion sits beside an operator or in its place. Its changes are not assessed."""
+    title: str
+    definition: str = ""
+    """For an operator: the kind of definition that its provider expands."""
+
+
+_NVIDIA = KnownChart("operator", "NVIDIA's GPU operator", "NvidiaGPU")
+_AMD = KnownChart("operator", "AMD's GPU operator", "AmdGPU")
+_BY_NAME = {
+    r"gpu-operator-charts|(amd|rocm)-gpu-operator(-charts?)?": _AMD,
+    r"(nvidia-)?gpu-operator": _NVIDIA,
+}
+_COMPANIONS = {
+    r".*(nvidia|gpu|amd|k8s|rdma|sriov).*device-plugin.*|nvdp|amd-gpu|hami.*": "a device plugin",
+    r".*dra-driver.*": "a DRA driver",
+    r"((nvidia|amd|sriov)-)?network-operator(-charts?)?": "a network operator",
+    r"(gpu|node)-feature-discovery.*|nfd(-operator)?": "the source of the nodes' GPU labels",
+    r"kmm|kernel-module-management.*": "the loader of kernel modules",
+    r".*dcgm.*|(amd-)?device-metrics-exporter.*": "a GPU exporter",
+    r".*gpu-operator.*|.*(nvidia|amdgpu|gpu)-(driver|installer).*|.*container-toolkit.*"
+    r"|.*mig-(manager|parted).*|nvidia-vgpu.*": "GPU software",
+}
+
+
+def identify(chart: str, repository: str = "") -> KnownChart | None:
+    """None for a chart that has nothing to do with GPUs. Mirrors keep a name, but not a host."""
+    reference = re.sub(r"(@sha256)?:[^/]*$", "", chart.strip().lower().rstrip("/"))
+    folder, _, name = reference[-300:].rpartition("/")
+    for pattern, known in _BY_NAME.items():
+        if re.fullmatch(pattern, name):
+            from_amd = re.search(r"\b(rocm|amd)\b", f"{repository.lower()}/{folder}")
+            return _AMD if from_amd and name == "gpu-operator" else known
+    titles = (title for pattern, title in _COMPANIONS.items() if re.fullmatch(pattern, name))
+    return next((KnownChart("companion", title) for title in titles), None)
+
+
+def render(release: ChartRelease, context: Context, installed: Rendered | None = None) -> Rendered:
+    """`installed` is the same release before a change: it makes this an upgrade."""
+    chart = _chart_of(release)
+    if chart is None:
+        return Rendered(release)
+    version, findings = _resolve(chart, release, context, installed)
+    if version is None:
+        return Rendered(release, findings=findings)
+    made = chart.render(release, version, None if release.always_installs else installed)
+    return Rendered(release, version, made.objects, [*findings, *made.findings])
+
+
+def compare(before: Rendered | None, after: Rendered | None) -> Impact:
+    """What a change of a release means beyond the change of its objects: notes, and whatever
+    cannot be assessed. None stands for a release that is added or removed."""
+    sides = [side for side in (before, after) if side]
+    charts = [identify(side.release.chart, side.release.repository) for side in sides]
+    known = next(filter(None, reversed(charts)), None)
+    if known is None or (before and after and _gist(before.release) == _gist(after.release)):
+        return Impact()
+    release = sides[-1].release
+    if known.role == "companion":
+        reason = f"the chart {release.chart} is {known.title}, and gitopsd does not render it"
+        hint = "Compare the output of helm template before and after the change."
+        return not_assessed(reason, hint, release.locate(_first_difference(sides)))
+    if unknown := [side.release for side in sides if side.version is None]:
+        reason = f"there is no table for {unknown[-1].chart} {unknown[-1].version}".rstrip()
+        hint = "Use a release that gitopsd knows, or a newer gitopsd."
+        return not_assessed(reason, hint, release.locate())
+    chart = _chart_of(release)
+    if not (chart and before and after):
+        return Impact()
+    parts = [*_moves(before, after)]
+    return combined([*parts, *(chart.compare(before, after) if charts[0] == charts[1] else ())])
+
+
+def _chart_of(release: ChartRelease) -> Chart | None:
+    known = identify(release.chart, release.repository)
+    return BY_DEFINITION[known.definition].chart() if known and known.definition else None
+
+
+def _resolve(
+    chart: Chart, release: ChartRelease, context: Context, installed: Rendered | None
+) -> tuple[str | None, list[Finding]]:
+    """The version to render, and a warning unless it is as typed and has a table of its own."""
+
+    def warning(code: str, message: str, hint: str) -> list[Finding]:
+        return [release.as_document.finding(code, (), message, hint, "warning")]
+
+    wanted, known = release.version.strip(), chart.releases
+    version, found = "v" + wanted.removeprefix("v"), []
+    if not is_exact(wanted):
+        try:
+            running = chart.running_version(context)
+        except Unreadable:
+            running = None
+        newest = known.newest_in(wanted)
+        guesses = {
+            "which is running": running,
+            "as before the change": installed and installed.version,
+            "the newest that gitopsd knows": newest and newest.version,
+        }
+        fitting = ((why, it) for why, it in guesses.items() if it and in_range(it, wanted))
+        why, version = next(fitting, ("", ""))
+        subject = f"the version {wanted} is a range" if wanted else "the chart has no version"
+        found = warning(
+            "chart/assumed-version",
+            f"{subject}: assuming {version}, {why}",
+            "Pin the version: a new chart can restart every driver with no commit to review.",
+        )
+    if not known.find(version):
+        return None, warning(
+            "chart/unknown-version",
+            f"{chart.title} {wanted} is unknown, so changes to it are not assessed",
+            f"gitopsd knows {known.versions[0]} to {known.newest.version}.",
+        )
+    return version, found
+
+
+def _moves(before: Rendered, after: Rendered) -> list[Impact]:
+    """Changes of what is installed, or where, whose outcome the values do not tell."""
+    old, new = before.release, after.release
+    found = []
+    typed = [numbers(r.version) if is_exact(r.version) else r.version.strip() for r in (old, new)]
+    if typed[0] != typed[1] and not (is_exact(old.version) and is_exact(new.version)):
+        reason = (
+            f"the chart's version changes from {old.version or 'any'} to {new.version or 'any'}, "
+            "and what a range selects depends on the chart repository"
+        )
+        found.append(not_assessed(reason, "Pin both sides to exact versions.", new.locate()))
+    if (old.name, old.namespace) != (new.name, new.namespace):
+        reason = (
+            f"the release moves from {old.namespace}/{old.name} to {new.namespace}/{new.name}, "
+            "which uninstalls the operator and installs it again"
+        )
+        hint = "Keep the release's name and namespace, or plan for all GPU pods to stop."
+        found.append(not_assessed(reason, hint, new.document.origin.locate(())))
+    return found
+
+
+def _gist(release: ChartRelease) -> tuple[str, ...]:
+    names = (release.chart, release.version, release.name, release.namespace)
+    return (*names, canonical(release.values))
+
+
+def _first_difference(sides: list[Rendered]) -> FieldPath:
+    old, new = (dict(leaves(side.release.values)) for side in (sides[0], sides[-1]))
+    return next((path for path in (*new, *old) if old.get(path) != new.get(path)), ())
