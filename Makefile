@@ -3,7 +3,7 @@ WORKERS ?= 3
 RUN := .venv/bin
 DEV := .venv-dev/bin
 
-.PHONY: help demo test lint faults bench config
+.PHONY: help demo quick test pytest lint faults bench config
 .DELETE_ON_ERROR:
 
 help: ## List these targets
@@ -12,7 +12,14 @@ help: ## List these targets
 demo: .venv/.installed ## Play the tour on a local control plane; ARGS=--keep leaves it running
 	@$(RUN)/gitopsd demo $(ARGS)
 
-test: lint ## Run the linters and all tests; ARGS go to pytest
+quick: .venv-dev/.installed ## Run ruff and the tests that need no cluster; ARGS go to pytest
+	$(DEV)/ruff check .
+	$(DEV)/pytest -q -m "not cluster" -n auto --dist loadfile --hypothesis-profile quick $(ARGS)
+
+test: .venv-dev/.installed ## Run the linters beside all tests; ARGS go to pytest
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going lint pytest
+
+pytest: .venv-dev/.installed
 	$(DEV)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 lint: .venv-dev/.installed ## Check style, types and the imports between packages

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,7 +19,12 @@ settings.register_profile(
     deadline=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=25)
 settings.load_profile("seeded")
+
+# A shell starts a background job with SIGINT ignored, and the commands under test would inherit
+# that. A handler is not inherited.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The control planes collect garbage less often, which leaves more CPU to the tests.
 os.environ.update(GOGC="400", GOMEMLIMIT="1GiB")
@@ -37,6 +43,13 @@ FLEET_KINDS = (
     "Deployment",
     "ResourceClaim",
 )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"sandbox", "fresh_sandbox"} & set(item.fixturenames):
+            item.add_marker("cluster")
 
 
 @pytest.fixture(scope="session")

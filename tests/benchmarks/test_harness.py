@@ -24,6 +24,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the harness rea
 TINY = Settings(sizes=(8,), repeats=1, nodes=5, pods=5, commits=1, edits=2, quiet_seconds=0.05)
 
 
+@pytest.mark.cluster
 def test_work_is_measured_and_verified_on_a_real_api_server():
     with open_rig(TINY) as rig:
         project = Project(rig, 8)

@@ -16,6 +16,8 @@ import urllib3
 from gitopsd.sandbox.process import Process
 from tests.support import eventually
 
+pytestmark = pytest.mark.cluster
+
 
 @contextmanager
 def running_demo(tmp_path, *arguments):

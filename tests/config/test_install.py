@@ -20,6 +20,8 @@ from tests.support.cluster import Kubectl, allowed, bind, service_account_user, 
 CONFIG = Path(__file__).parents[2] / "config"
 NAMESPACE = "gitopsd"
 
+pytestmark = pytest.mark.cluster
+
 
 @pytest.fixture(scope="module")
 def installed():

@@ -10,7 +10,16 @@ import typer
 from gitopsd.cli.main import app
 from gitopsd.intent import limits
 from tests.docs.not_run import DRY_RUN, NOT_RUN, listed
-from tests.docs.pages import PAGES, ROOT, anchors, blocks, code_spans, links, name_of
+from tests.docs.pages import (
+    FOR_DEVELOPERS,
+    PAGES,
+    ROOT,
+    anchors,
+    blocks,
+    code_spans,
+    links,
+    name_of,
+)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 GITOPSD = typer.main.get_command(app)
@@ -25,7 +34,7 @@ def options_of(command):
     return {"-h", "--help", *names}
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, *FOR_DEVELOPERS], ids=name_of)
 def test_links_resolve(page):
     for link in links(page):
         parts = urlsplit(link)

@@ -11,6 +11,7 @@ from tests.support import KubeError, config_map, eventually, simulated_fleet
 from tests.support.cluster import rule
 
 
+@pytest.mark.cluster
 def test_data_survives_a_restart_and_nothing_survives_the_sandbox():
     with Sandbox(users=["viewer"]) as sandbox:
         sandbox.kube.apply(config_map("kept", "default", mode="safe"))
@@ -27,6 +28,7 @@ def test_data_survives_a_restart_and_nothing_survives_the_sandbox():
     assert not sandbox.folder.exists()
 
 
+@pytest.mark.cluster
 def test_a_server_that_cannot_start_says_why():
     with pytest.raises(Failure, match="kube-apiserver exited") as raised, Sandbox(flags=["--nope"]):
         pass

@@ -34,10 +34,14 @@ def cases(name):
     return [json.loads(line) for line in path(name).read_bytes().splitlines() if line]
 
 
-def params(name):
+def params(name, needs_cluster=lambda case: False):
     """`cases` for `pytest.mark.parametrize`."""
     return [
-        pytest.param(case, id=str(case.get("name") or case.get("id") or index))
+        pytest.param(
+            case,
+            id=str(case.get("name") or case.get("id") or index),
+            marks=[pytest.mark.cluster] if needs_cluster(case) else [],
+        )
         for index, case in enumerate(cases(name))
     ]
 

@@ -66,7 +66,11 @@ def test_the_default_spec_is_the_charts(version):
     assert default_spec(version) == reference.load(f"nvidia/default-policy-{version}.json")["spec"]
 
 
-@pytest.mark.parametrize("case", reference.params("nvidia/operands.jsonl"))
+def misses_an_object(case):
+    return "not found" in (case["error"] or "")
+
+
+@pytest.mark.parametrize("case", reference.params("nvidia/operands.jsonl", misses_an_object))
 def test_a_fresh_install_makes_the_recorded_daemonsets(case, request):
     maps = [config_map(name, "gpu", **data) for name, data in case["cluster"]["configmaps"].items()]
     objects = DesiredSet([*desired(case["patch"], case["operator"]), *map(Desired.unplaced, maps)])
@@ -74,7 +78,7 @@ def test_a_fresh_install_makes_the_recorded_daemonsets(case, request):
     if error.startswith("API server"):
         assert errors(check_schemas(objects, context))
         return
-    if "not found" in error:
+    if misses_an_object(case):
         # Only a cluster can tell that a ConfigMap does not exist.
         context = request.getfixturevalue("live")(**context.facts.model_dump(by_alias=True))
 
