@@ -8,6 +8,9 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 MOVED = {
+    "cli.demo_narrator": "cli.demo.narrator",
+    "cli.demo_stage": "cli.demo.stage",
+    "cli.demo_tour": "cli.demo.tour",
     "planning.mandate": "planning.policy",
     "planning.mandate:Choice": "planning.policy:ChangeSet",
     "planning.mandate:Mandate": "planning.policy:SyncPolicy",

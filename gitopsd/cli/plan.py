@@ -1,7 +1,7 @@
 """The command `plan`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -28,6 +28,29 @@ Base = Annotated[
         help="Compare offline with this folder or Git ref, not with the cluster.",
     ),
 ]
+Review = Annotated[
+    bool,
+    typer.Option("--review", help="For a repository that another tool applies. Only reads."),
+]
+# The model's Verdict is not imported, as that would load pydantic for `--help`.
+FailOn = Annotated[
+    Literal[
+        "blocked",
+        "disruptive",
+        "needs-approval",
+        "not-assessed",
+        "incomplete",
+        "safe",
+        "no-changes",
+    ]
+    | None,
+    typer.Option(
+        "--fail-on",
+        metavar="VERDICT",
+        help="Exit 1 only at this verdict or a worse one. From the worst: blocked, disruptive, "
+        "needs-approval, not-assessed, incomplete, safe, no-changes.",
+    ),
+]
 
 
 @on_cluster
@@ -40,6 +63,8 @@ def plan(
     *,
     cluster: ClusterOptions,
     output: ReviewOutput = "text",
+    review: Review = False,
+    fail_on: FailOn = None,
 ) -> None:
     """Show what would change, and what that does to the GPUs.
 
@@ -48,25 +73,30 @@ def plan(
     """
     from gitopsd.cli.console import Console
 
-    _check_flags(sync, base, crds)
+    _check_flags(sync, base, crds, review)
     if base is not None:
         from gitopsd.reconcile.offline import plan_against
 
-        _report(Console(output), plan_against(folder, base, crds), everything, live=False)
-        return
-    from gitopsd.cli.session import open_session
+        console = Console(output)
+        plans = [
+            one.model_copy(update={"review": review}) for one in plan_against(folder, base, crds)
+        ]
+    else:
+        from gitopsd.cli.session import open_session
 
-    with open_session(output, *cluster) as session:
-        with session.working("Planning"):
-            planned = session.client.plan(folder, sync)
-        _report(session.console, [planned], everything, live=True)
+        with open_session(output, *cluster) as session, session.working("Planning"):
+            console, plans = session.console, [session.client.plan(folder, sync)]
+    _report(console, plans, everything, live=base is None)
+    raise typer.Exit(_exit_code(plans, fail_on))
 
 
-def _check_flags(sync: str | None, base: str | None, crds: Path | None) -> None:
+def _check_flags(sync: str | None, base: str | None, crds: Path | None, review: bool) -> None:
     if base == "":
         raise typer.BadParameter("it is empty; give a folder or a Git ref", param_hint="--base")
     if base and sync:
         raise typer.BadParameter("--base compares offline, with no Sync", param_hint="--sync")
+    if review and sync:
+        raise typer.BadParameter("--review needs no Sync", param_hint="--sync")
     if crds and not base:
         raise typer.BadParameter("it needs --base: a cluster has its own CRDs", param_hint="--crds")
 
@@ -87,6 +117,14 @@ def _report(console: "Console", plans: "list[Plan]", everything: bool, live: boo
         console.show(text.plans(plans, limits(everything), live))
     if failed:
         console.complain(failed)
-        raise typer.Exit(ERROR)
-    if any(map(words.differs, plans)):
-        raise typer.Exit(DIFFERS)
+
+
+def _exit_code(plans: "list[Plan]", fail_on: FailOn) -> int:
+    from gitopsd.model.verdict import overall, reaches
+    from gitopsd.report.words import differs
+
+    if fail_on:
+        return DIFFERS if reaches(overall(plans), fail_on) else 0
+    if overall(plans) == "blocked":
+        return ERROR
+    return DIFFERS if any(map(differs, plans)) else 0

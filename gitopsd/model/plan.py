@@ -98,3 +98,5 @@ class Plan(Record):
     drifts: tuple[Drift, ...] = ()
     validated: bool = False
     """The API server's dry run has judged it."""
+    review: bool = False
+    """Another tool applies it, so `holds` only tells what a Sync would hold."""

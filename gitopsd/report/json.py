@@ -56,7 +56,7 @@ def plans(several: Sequence[Plan]) -> Json:
             {**row, "cluster": one["cluster"]} for one in clusters for row in one["impact"][key]
         ]
     whole = {"verdict": overall(several), "impact": impact, "clusters": clusters}
-    return {**plan(Plan()), **rows, **whole}
+    return {**plan(Plan(review=any(one.review for one in several))), **rows, **whole}
 
 
 def holds(held: Iterable[Hold]) -> list[Json]:

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from gitopsd.model.clock import format_duration, now
-from gitopsd.model.findings import Finding, errors
-from gitopsd.model.impact import Effect, Impact
+from gitopsd.model.findings import Finding
+from gitopsd.model.impact import Effect, Impact, NotAssessed
 from gitopsd.model.plan import UNREACHED, Action, Change, Drift, DriftField, Plan
 from gitopsd.model.resources import Control
+from gitopsd.model.verdict import Verdict, known_reasons, overall, verdict_of
 
 _Item = TypeVar("_Item")
 
@@ -28,6 +29,15 @@ _WORST_FIRST: dict[Effect, str] = {
     "withdraw-gpus": "withdraws the GPUs of",
     "evict-gpu-pods": "evicts the GPU pods of",
     "cordon": "cordons",
+}
+VERDICTS: dict[Verdict, str] = {
+    "blocked": "Blocked",
+    "disruptive": "Disruptive",
+    "needs-approval": "Needs approval",
+    "not-assessed": "Not assessed",
+    "incomplete": "Incomplete",
+    "safe": "No GPU disruption",
+    "no-changes": "No changes",
 }
 DONE: dict[Action, str] = {
     "create": "created",
@@ -78,7 +88,7 @@ def control(pause: Control) -> str:
     return f"by {pause.by} {ago(pause.since)}, until {until}: {pause.reason}"
 
 
-def place(found: Finding | DriftField) -> str:
+def place(found: Finding | DriftField | NotAssessed) -> str:
     return ":".join(str(part) for part in (found.file, found.line) if part)
 
 
@@ -167,7 +177,9 @@ def damage(impacts: Sequence[Impact]) -> str:
 
 
 def differs(plan: Plan) -> bool:
-    return bool(plan.changes or plan.indirect or plan.holds or plan.waits)
+    return bool(
+        plan.changes or plan.indirect or plan.holds or plan.waits or plan.impact.not_assessed
+    )
 
 
 def all_findings(plans: Sequence[Plan]) -> list[Finding]:
@@ -176,28 +188,53 @@ def all_findings(plans: Sequence[Plan]) -> list[Finding]:
 
 
 def headline(plans: Sequence[Plan]) -> tuple[str, str]:
-    """A verdict of a word or two, and the sentence that backs it."""
-    findings = all_findings(plans)
-    if errors(findings):
-        return "Blocked", f"{finding_tally(findings)}, so nothing of it would be applied."
-    warnings = f" {finding_tally(findings)}." if findings else ""
+    """The verdict in a word or two, and the sentence that backs it."""
+    verdict, findings = overall(plans), all_findings(plans)
+    review = any(plan.review for plan in plans)
+    if verdict == "blocked":
+        so = " to fix before it is merged" if review else ", so nothing of it would be applied"
+        return VERDICTS[verdict], f"{finding_tally(findings)}{so}."
     changed = [plan for plan in plans if differs(plan)]
     tally = _tally(changed)
-    if disrupted := [plan for plan in changed if plan.impact.disruptive]:
-        impacts = [plan.impact for plan in disrupted]
-        reasons = [reason for impact in impacts for reason in impact.reasons]
-        where = _where(disrupted)
-        what = f"{hit}{where}, once approved" if (hit := damage(impacts)) else _gist(reasons, where)
-        return "Disruptive", f"{what}. {tally}.{warnings}"
-    if held := [plan for plan in changed if plan.holds]:
-        reasons = [reason for plan in held for hold in plan.holds for reason in hold.reasons]
-        return "Needs approval", f"{_gist(reasons, _where(held))}. {tally}.{warnings}"
-    if left_out := [found.file or "" for found in findings if found.code == UNREACHED]:
-        rest = f" {tally}{_where(changed)}." if changed else ""
-        return "Incomplete", f"no Cluster reads {listing(left_out, 2)}, which changed.{rest}"
-    if not changed:
-        return "No changes", f"nothing differs.{warnings}"
-    return "No GPU disruption", f"{tally}{_where(changed)}.{warnings}"
+    if tally and verdict in ("incomplete", "safe"):
+        tally += _where(changed) + (" when merged" if review else "")
+    gaps = {gap for plan in plans for gap in plan.impact.not_assessed}
+    sentences = (
+        _cause(verdict, [plan for plan in plans if verdict_of(plan) == verdict], review),
+        tally,
+        f"{count(len(gaps), 'effect')} not assessed" if gaps and verdict != "not-assessed" else "",
+        finding_tally(findings) if verdict != "incomplete" else "",
+    )
+    return VERDICTS[verdict], " ".join(f"{one}." for one in sentences if one)
+
+
+def _cause(verdict: Verdict, plans: Sequence[Plan], review: bool) -> str:
+    """Why these plans have that verdict."""
+    where, impacts = _where(plans), [plan.impact for plan in plans]
+    when = f"when merged{where}" if review else where
+    match verdict:
+        case "disruptive" if hit := damage(impacts):
+            return f"{hit}{where}{' when merged' if review else ', once approved'}"
+        case "disruptive":
+            return _gist([reason for one in impacts for reason in one.known_reasons], when)
+        case "needs-approval":
+            held = (hold for plan in plans for hold in plan.holds)
+            return _gist([reason for hold in held for reason in known_reasons(hold)], when)
+        case "not-assessed":
+            return _gist([gap.reason for one in impacts for gap in one.not_assessed], where)
+        case "incomplete":
+            left_out = [one.file or "" for one in all_findings(plans) if one.code == UNREACHED]
+            return f"no Cluster reads {listing(left_out, 2)}, which changed"
+        case "no-changes":
+            return "nothing differs"
+        case _:
+            return ""
+
+
+def risks(plan: Plan) -> list[str]:
+    """What a Sync would hold the plan for, besides its impact on the GPUs."""
+    reasons = dict.fromkeys(reason for hold in plan.holds for reason in hold.reasons)
+    return [reason for reason in reasons if reason not in plan.impact.reasons]
 
 
 def _tally(plans: Sequence[Plan]) -> str:

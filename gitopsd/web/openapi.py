@@ -9,6 +9,7 @@ from gitopsd import __version__
 from gitopsd.model import plan, resources
 from gitopsd.model.health import ObjectHealth
 from gitopsd.model.record import Json
+from gitopsd.model.verdict import WORST_FIRST
 from gitopsd.web.actions import RULES, WAIT_SECONDS
 from gitopsd.web.routes import ROUTES, Endpoint
 
@@ -101,6 +102,7 @@ def _schemas() -> Json:
     schemas = generated["$defs"]
     del schemas["SyncStatus"]
     schemas["Plan"]["properties"]["holds"] = _list("HeldObject")
+    schemas["Plan"]["properties"]["verdict"] = {"type": "string", "enum": list(WORST_FIRST)}
     return {**schemas, **_results()}
 
 

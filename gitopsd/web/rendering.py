@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from gitopsd import __version__
 from gitopsd.model.clock import now
+from gitopsd.model.verdict import verdict_of
 from gitopsd.report import advice, escape, values, words
 from gitopsd.web import fleet, labels
 
@@ -64,6 +65,7 @@ def _environment() -> Environment:
         side_by_side=side_by_side,
         standing=labels.standing,
         verdict=labels.verdict,
+        verdict_of=verdict_of,
         version=__version__,
         way_back=labels.way_back,
         words=words,

@@ -15,6 +15,7 @@ from gitopsd import __version__
 from gitopsd.cli import options
 from gitopsd.cli.main import app, run
 from gitopsd.model.objects import DEFAULT_NAMESPACE
+from gitopsd.model.verdict import WORST_FIRST
 from tests.support import config_map, manifest, secret
 
 ROOT = Path(__file__).parents[2]
@@ -300,3 +301,17 @@ def test_manifests_that_no_cluster_reads_are_not_passed_over_in_silence(cli, rep
         repo.write({"edge/a.yaml": change})
         comment = cli("plan", repo.path, "--base", "HEAD", "-o", "markdown").out
         assert comment.startswith("⚠️ **Incomplete:** no Cluster reads edge/a")
+
+
+def test_fail_on_exits_1_only_at_that_verdict_or_a_worse_one(cli, repo):
+    def codes():
+        plan = ("plan", repo.path, "--base", "main", "--review", "--fail-on")
+        return [cli(*plan, verdict, code=None).code for verdict in WORST_FIRST]
+
+    repo.commit({"a.yaml": config_map("a", "web", mode="safe")})
+    assert codes() == [0, 0, 0, 0, 0, 0, 1]
+    (repo.path / "b.yaml").write_text(yaml.safe_dump(config_map("b", "web")))
+    assert codes() == [0, 0, 0, 0, 0, 1, 1]
+    (repo.path / "b.yaml").write_text("a: [")
+    assert codes() == [1] * 7
+    assert "not-assessed" in cli("plan", repo.path, "--fail-on", "risky", code=2).err

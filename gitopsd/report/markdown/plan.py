@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.impact import Impact
 from gitopsd.model.plan import Change, Plan
+from gitopsd.model.verdict import WORST_FIRST, Verdict, overall, verdict_of
 from gitopsd.report import escape, values, words
 from gitopsd.report.limits import Limits
 from gitopsd.report.markdown.blocks import (
@@ -22,7 +23,7 @@ from gitopsd.report.markdown.blocks import (
 MARKER = "<!-- gitopsd plan -->"
 """Ends every comment, so that CI can find its last one and edit it."""
 
-_ICONS = {"Blocked": "❌", "Disruptive": "⚠️", "Needs approval": "⚠️", "Incomplete": "⚠️"}
+_ICONS: dict[Verdict, str] = {"blocked": "❌", "safe": "✅", "no-changes": "✅"}
 _SIGNS = {"create": "+", "update": "!", "replace": "!", "delete": "-"}
 _SHORTER = (Limits(100, 25), Limits(), Limits(10, 5, 10), Limits(2, 2, 4))
 _UNFOLDED = 10
@@ -44,38 +45,45 @@ def failure(found: Sequence[Finding]) -> str:
 
 
 def _headline(plans: Sequence[Plan]) -> str:
-    verdict, detail = words.headline(plans)
+    label, detail = words.headline(plans)
     if failed := errors(words.all_findings(plans)):
         tally = words.count(len(failed), "error")
         place = words.place(failed[0])
         at = f" at {code(place)}" if place else ""
         lead = f"{tally}, the first{at}" if len(failed) > 1 else f"{tally}{at}"
-        return f"{_ICONS[verdict]} **{verdict}** by {lead}: {prose(failed[0].message)}"
-    return f"{_ICONS.get(verdict, '✅')} **{verdict}:** {prose(detail)}"
+        return f"{_icon(plans)} **{label}** by {lead}: {prose(failed[0].message)}"
+    return f"{_icon(plans)} **{label}:** {prose(detail)}"
+
+
+def _icon(plans: Sequence[Plan]) -> str:
+    return _ICONS.get(overall(plans), "⚠️")
 
 
 def _overview(plans: Sequence[Plan]) -> str:
     plans = [plan for plan in plans if plan.cluster]
     if len(plans) < 2:
         return ""
-    gravest = sorted(plans, key=lambda one: (not errors(one.findings), not one.impact.disruptive))
+    gravest = sorted(plans, key=lambda one: WORST_FIRST.index(verdict_of(one)))
     shown, rest = words.first(gravest, 100)
     rows = []
     for plan in shown:
-        verdict, detail = words.headline([plan.model_copy(update={"cluster": ""})])
+        label, detail = words.headline([plan.model_copy(update={"cluster": ""})])
         name, detail = values.cut(plan.cluster, 100), values.cut(detail, 150)
-        rows.append((code(name), f"{_ICONS.get(verdict, '✅')} {verdict}", prose(detail)))
+        rows.append((code(name), f"{_icon([plan])} {label}", prose(detail)))
     return document(table(("Cluster", "Verdict", "Why"), rows), f"And {rest:,} more." * bool(rest))
 
 
 def _plan(plan: Plan, limits: Limits, named: bool, live: bool) -> str:
     held = [change for hold in plan.holds for change in hold.changes]
     waits = [f"{code(wait.object)}: {prose(wait.reason)}" for wait in plan.waits]
-    unjudged = live and plan.changes and not plan.validated
+    unjudged = live and plan.changes and not (plan.validated or plan.review)
     body = document(
         _titled("Findings", _findings(plan.findings, limits)),
         _titled("Impact on the GPUs", _impact(plan.impact, limits)),
-        _titled("Held for <code>gitopsd approve</code>", _holds(plan, limits)),
+        _titled("Not assessed", _not_assessed(plan.impact, limits)),
+        _titled("Also when merged", bullets([*map(prose, words.risks(plan))], limits.objects))
+        if plan.review
+        else _titled("Held for <code>gitopsd approve</code>", _holds(plan, limits)),
         _titled("Waiting", bullets(waits, limits.rows)),
         _changes("Changes", plan.changes, held, limits),
         _changes("Then changed by their operator", plan.indirect, (), limits),
@@ -99,7 +107,7 @@ def _findings(findings: Sequence[Finding], limits: Limits) -> str:
 
 
 def _impact(impact: Impact, limits: Limits) -> str:
-    items = [f"**{prose(reason)}**" for reason in impact.reasons[: limits.objects] if reason]
+    items = [f"**{prose(reason)}**" for reason in impact.known_reasons[: limits.objects] if reason]
     pace = f", {words.pace(impact)}" if impact.at_once else ""
     for effects, names in words.nodes_by_effects(impact).items():
         nodes = words.count(len(names), "node")
@@ -112,6 +120,15 @@ def _impact(impact: Impact, limits: Limits) -> str:
     for verb, sets in words.daemon_sets(impact).items():
         items.append(f"DaemonSets {verb}: {codes(sets, limits.objects)}")
     return bullets(items + [prose(note) for note in impact.notes[: limits.objects]])
+
+
+def _not_assessed(impact: Impact, limits: Limits) -> str:
+    items = []
+    for gap in impact.not_assessed:
+        place = f"{code(words.place(gap))} " if gap.file else ""
+        hint = f"<br>To assess it: {prose(gap.hint)}" if gap.hint else ""
+        items.append(f"{place}**{prose(gap.reason)}**{hint}")
+    return bullets(items, limits.objects)
 
 
 def _holds(plan: Plan, limits: Limits) -> str:

@@ -6,6 +6,7 @@ from gitopsd.model.findings import errors
 from gitopsd.model.impact import Impact
 from gitopsd.model.plan import Change, Hold, Plan
 from gitopsd.model.resources import Sync
+from gitopsd.model.verdict import Verdict, known_reasons, overall
 from gitopsd.report import values, words
 from gitopsd.report.limits import Limits
 from gitopsd.report.text.changes import changes, waits
@@ -25,19 +26,14 @@ from gitopsd.report.text.layout import (
     table,
 )
 
-_TONES: dict[str, Tone] = {
-    "Blocked": "bad",
-    "Disruptive": "warn",
-    "Needs approval": "warn",
-    "Incomplete": "warn",
-}
+_TONES: dict[Verdict, Tone] = {"blocked": "bad", "safe": "good", "no-changes": "good"}
 
 
 def plans(several: Sequence[Plan], limits: Limits, live: bool) -> Iterator[Line]:
     """The verdict comes last, where a terminal leaves the eye."""
-    verdict, detail = words.headline(several)
-    tone = _TONES.get(verdict, "good")
-    summary = line((f"{verdict}: ", f"bold {STYLES[tone]}"), detail, lead=mark(tone))
+    label, detail = words.headline(several)
+    tone = _TONES.get(overall(several), "warn")
+    summary = line((f"{label}: ", f"bold {STYLES[tone]}"), detail, lead=mark(tone))
     return sections(*(_plan(one, limits, live) for one in several), [summary])
 
 
@@ -87,15 +83,19 @@ def _plan(plan: Plan, limits: Limits, live: bool) -> Iterator[Line]:
     warnings = [found for found in plan.findings if found.severity == "warning"]
     commit = f" at {words.short(plan.commit.id)} {plan.commit.subject}" if plan.commit else ""
     title = f"Plan for {plan.cluster}" if plan.cluster not in ("", ".") else "Plan"
-    unjudged = live and plan.changes and not plan.validated and not errors(plan.findings)
+    unjudged = live and plan.changes and not (plan.validated or errors(plan.findings))
+    risks = (row for risk in words.risks(plan) for row in paragraph(risk, lead=mark("warn")))
     return sections(
-        titled(title + commit, changes(plan.changes, limits, held)),
+        titled(title + commit, changes(plan.changes, limits, () if plan.review else held)),
         titled("Then changed by their operator", changes(plan.indirect, limits)),
-        titled("Impact on the GPUs", _impact(plan.impact, limits, plan.impact.reasons)),
-        titled("Held for approval", _held(plan, limits)),
+        titled("Impact on the GPUs", _impact(plan.impact, limits, plan.impact.known_reasons)),
+        titled("Not assessed", _not_assessed(plan.impact, limits)),
+        titled("Also when merged", risks)
+        if plan.review
+        else titled("Held for approval", _held(plan, limits)),
         titled("Waiting", waits(plan.waits, limits)),
         findings(warnings, limits.objects),
-        [line(_UNVALIDATED, lead=mark("warn"))] if unjudged else [],
+        [line(_UNVALIDATED, lead=mark("warn"))] if unjudged and not plan.review else [],
     )
 
 
@@ -124,7 +124,8 @@ def _hold(hold: Hold, limits: Limits) -> Iterator[Line]:
     since = f", first held {words.ago(hold.since)}" if hold.since else ""
     body = sections(
         changes(hold.changes, limits),
-        _impact(hold.impact, limits, hold.reasons, hold.pod_count),
+        _impact(hold.impact, limits, known_reasons(hold), hold.pod_count),
+        titled("Not assessed", _not_assessed(hold.impact, limits)),
     )
     return titled(f"Hold {hold.id}{since}", body)
 
@@ -148,6 +149,16 @@ def _impact(
         ("Notes", [*(row for note in notes for row in paragraph(note)), *more(others)]),
     )
     yield from fields(rows, 12)
+
+
+def _not_assessed(impact: Impact, limits: Limits) -> Iterator[Line]:
+    shown, rest = words.first(impact.not_assessed, limits.objects)
+    for gap in shown:
+        said = ": ".join(filter(None, (words.place(gap), gap.reason)))
+        yield from paragraph(said, "yellow", lead=mark("quiet"))
+        if gap.hint:
+            yield from paragraph(gap.hint, lead=("  to assess it: ", "cyan"))
+    yield from more(rest)
 
 
 def _nodes(impact: Impact, limits: Limits) -> Iterator[Line]:
