@@ -22,6 +22,14 @@ class Binaries(NamedTuple):
     apiserver: str
     kubectl: str
 
+    def beside(self, program: str) -> str:
+        """Another of Kubernetes' server programs, which few sandboxes need."""
+        folder = Path(self.apiserver).parent
+        if found := shutil.which(program, path=folder):
+            return found
+        hint = "Put it there, or unset KUBEBUILDER_ASSETS."
+        raise failure("sandbox/binaries", f"{folder} lacks {program}", hint)
+
 
 def find_binaries() -> Binaries:
     """The first call on a machine that has none downloads about 150 MB."""

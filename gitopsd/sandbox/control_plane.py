@@ -1,4 +1,4 @@
-"""A real etcd and kube-apiserver on loopback. No controller, scheduler or kubelet runs."""
+"""A real etcd and kube-apiserver on loopback. See `controllers` and `kubelet` for the rest."""
 
 import base64
 import json

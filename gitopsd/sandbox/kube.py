@@ -1,7 +1,7 @@
 """A small client that shares no code with the controller's, so that it can check its work."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,6 +89,16 @@ class Kube:
         page = self.request("GET", path, query={"labelSelector": selector})
         head = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
         return [head | item for item in page["items"]]
+
+    def watch(self, kind: str, version: str) -> Iterator[Json]:
+        """The events after a resourceVersion, in all namespaces. It ends within a minute."""
+        query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": version}
+        url = f"{self._url}{self.path(kind)}?{urlencode(query)}&timeoutSeconds=60"
+        response = self._pool.request("GET", url, headers=self._headers, preload_content=False)
+        with response:
+            if response.status >= 400:
+                raise KubeError(response.status, f"watching {kind}: {response.data.decode()}")
+            yield from map(json.loads, response)
 
     def create(self, body: Json, *, manager: str = USER_AGENT, dry_run: bool = False) -> Json:
         query = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})

@@ -1,0 +1,1 @@
+"""The real NVIDIA GPU operator as the judge of gitopsd's forecasts and rollouts."""
