@@ -191,6 +191,25 @@ spec:
                       format: date-time
                     healthy:
                       type: boolean
+                    writes:
+                      type: integer
+                    unapplied:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                          kind:
+                            type: string
+                          namespace:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - apiVersion
+                        - kind
+                        - name
                   required:
                   - appliedAt
                   - id
@@ -430,6 +449,8 @@ spec:
                             type: array
                             items:
                               type: string
+                          moreFields:
+                            type: integer
                         required:
                         - action
                         - object
@@ -519,6 +540,10 @@ spec:
                                 type: integer
                             required:
                             - reason
+                        later:
+                          type: array
+                          items:
+                            type: string
                     window:
                       type: boolean
                     since:
@@ -526,11 +551,35 @@ spec:
                       format: date-time
                     podCount:
                       type: integer
+                    nodeCount:
+                      type: integer
+                    changeCount:
+                      type: integer
+                    packed:
+                      type: string
+                    manualSync:
+                      type: boolean
+                    commit:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                        subject:
+                          type: string
+                        author:
+                          type: string
+                        time:
+                          type: string
+                          format: date-time
+                      required:
+                      - id
                   required:
                   - changes
                   - id
                   - impact
                   - reasons
+              moreHolds:
+                type: integer
               waits:
                 type: array
                 items:
@@ -558,6 +607,8 @@ spec:
                   - reason
               pending:
                 type: integer
+              packedPending:
+                type: string
               objects:
                 type: integer
               drifted:
@@ -815,6 +866,33 @@ spec:
                 - kind
                 - name
                 description: What an ack protects.
+              end:
+                type: boolean
+                description: End the object's ack now.
+              extend:
+                type: boolean
+                description: Add the duration to the suspension that stands.
+              only:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                description: A sync heals these, and does no more.
+              seen:
+                type: string
+                description: The digest of what its author was shown. If that changed, it is refused.
               sync:
                 type: string
               syncUid:
@@ -848,6 +926,20 @@ spec:
                 type: string
               revision:
                 type: string
+              commit:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  subject:
+                    type: string
+                  author:
+                    type: string
+                  time:
+                    type: string
+                    format: date-time
+                required:
+                - id
               started:
                 type: string
                 format: date-time
@@ -902,11 +994,15 @@ spec:
                       type: array
                       items:
                         type: string
+                    moreFields:
+                      type: integer
                   required:
                   - action
                   - object
               changeCount:
                 type: integer
+              packedChanges:
+                type: string
               holds:
                 type: array
                 items:
@@ -966,6 +1062,8 @@ spec:
                             type: array
                             items:
                               type: string
+                          moreFields:
+                            type: integer
                         required:
                         - action
                         - object
@@ -1055,6 +1153,10 @@ spec:
                                 type: integer
                             required:
                             - reason
+                        later:
+                          type: array
+                          items:
+                            type: string
                     window:
                       type: boolean
                     since:
@@ -1062,6 +1164,28 @@ spec:
                       format: date-time
                     podCount:
                       type: integer
+                    nodeCount:
+                      type: integer
+                    changeCount:
+                      type: integer
+                    packed:
+                      type: string
+                    manualSync:
+                      type: boolean
+                    commit:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                        subject:
+                          type: string
+                        author:
+                          type: string
+                        time:
+                          type: string
+                          format: date-time
+                      required:
+                      - id
                   required:
                   - changes
                   - id
@@ -1264,6 +1388,49 @@ spec:
                 format: date-time
               count:
                 type: integer
+              rounds:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    deleted:
+                      type: boolean
+                    fields:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          path:
+                            type: string
+                          want:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          live:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          manager:
+                            type: string
+                          time:
+                            type: string
+                            format: date-time
+                          file:
+                            type: string
+                          line:
+                            type: integer
+                          commit:
+                            type: string
+                        required:
+                        - path
+                    seen:
+                      type: string
+                      format: date-time
+                    healed:
+                      type: string
+                      format: date-time
+              moreFields:
+                type: integer
+              digest:
+                type: string
               sync:
                 type: string
               syncUid:

@@ -56,6 +56,8 @@ class Impact(Record):
     at_once: int | None = None
     """How many nodes are hit at a time."""
     not_assessed: tuple[NotAssessed, ...] = ()
+    later: tuple[str, ...] = ()
+    """Nodes that are not hit now, but will be once they are Ready and schedulable."""
 
     @property
     def known_reasons(self) -> tuple[str, ...]:
@@ -110,6 +112,7 @@ def combined(impacts: Iterable[Impact]) -> Impact:
         pods=tuple(pods[key] for key in sorted(pods)),
         at_once=min(at_once, len(effects) or at_once) or None,
         not_assessed=tuple(dict.fromkeys(gap for part in parts for gap in part.not_assessed)),
+        later=_union(set(part.later) - effects.keys() for part in parts),
     )
 
 

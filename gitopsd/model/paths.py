@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 FieldPath = tuple[str | int, ...]
@@ -71,6 +71,12 @@ def starts_with(path: FieldPath, prefix: FieldPath) -> bool:
 
 def overlaps(one: FieldPath, other: FieldPath) -> bool:
     return starts_with(one, other) or starts_with(other, one)
+
+
+def common_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many items two sequences begin with alike."""
+    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
 
 
 def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:

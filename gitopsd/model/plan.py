@@ -29,6 +29,8 @@ class Change(Record):
     """It undoes drift; no commit asked for it."""
     notes: tuple[str, ...] = ()
     """Such as what it waits for, or the rest of a handover from Helm."""
+    more_fields: int = 0
+    """How many a stored change leaves out of `fields`."""
 
 
 class Hold(Record):
@@ -43,7 +45,15 @@ class Hold(Record):
     """An open window releases it too."""
     since: datetime | None = None
     pod_count: int = 0
-    """A stored hold lists only the first of `impact.pods`."""
+    """A stored hold lists only the first of `impact.pods`, `impact.nodes` and `changes`."""
+    node_count: int = 0
+    change_count: int = 0
+    packed: str = ""
+    """Those three lists in full, as gzipped JSON in base64."""
+    manual_sync: bool = False
+    """A person's sync releases it too: all that it does is overwrite hand edits."""
+    commit: Commit | None = None
+    """The one that brought the change. None for healing, and where it is not known."""
 
 
 class Wait(Record):
@@ -64,6 +74,15 @@ class DriftField(Record):
     commit: str | None = None
 
 
+class DriftRound(Record):
+    """An earlier edit within an episode, which a later one has replaced."""
+
+    deleted: bool = False
+    fields: tuple[DriftField, ...] = ()
+    seen: datetime | None = None
+    healed: datetime | None = None
+
+
 class Drift(Record):
     """One episode on one object."""
 
@@ -77,6 +96,12 @@ class Drift(Record):
     last_seen: datetime | None = None
     ended: datetime | None = None
     count: int = 1
+    rounds: tuple[DriftRound, ...] = ()
+    """Oldest first. A long fight keeps its first and its latest."""
+    more_fields: int = 0
+    """How many a record leaves out of `fields`."""
+    digest: str = ""
+    """In a record: of the live values, before they were shortened."""
 
 
 UNREACHED = "intent/unreached"

@@ -109,7 +109,11 @@ class Ack(Control):
 class AppliedCommit(Commit):
     applied_at: datetime
     healthy: bool = False
-    """It was seen healthy with nothing held."""
+    """It was seen healthy, and nothing that it had left unapplied has been written since."""
+    writes: int | None = None
+    """How many changes were made for it. None where that was not counted."""
+    unapplied: tuple[ObjectRef, ...] = ()
+    """What was still held or waiting when it was last the current commit."""
 
 
 class SyncStatus(Record):
@@ -128,9 +132,13 @@ class SyncStatus(Record):
     findings: tuple[Finding, ...] = ()
     source_error: Finding | None = None
     holds: tuple[Hold, ...] = ()
+    more_holds: int = 0
+    """How many `holds` leaves out."""
     waits: tuple[Wait, ...] = ()
     pending: int = 0
     """Changes of the commit that the policy or a suspension leaves unapplied."""
+    packed_pending: str = ""
+    """Those changes, as gzipped JSON in base64."""
     objects: int = 0
     drifted: int = 0
     suspension: Control | None = None
@@ -139,6 +147,10 @@ class SyncStatus(Record):
 
     def condition(self, type: str) -> Condition | None:
         return next((found for found in self.conditions if found.type == type), None)
+
+    @property
+    def hold_count(self) -> int:
+        return len(self.holds) + self.more_holds
 
     @property
     def ready(self) -> bool:
@@ -177,6 +189,12 @@ class Request(Record):
     commit: str | None = Field(None, description="Where a rollback goes.")
     duration: Duration | None = Field(None, description="How long a suspension or ack lasts.")
     object: ObjectRef | None = Field(None, description="What an ack protects.")
+    end: bool = Field(False, description="End the object's ack now.")
+    extend: bool = Field(False, description="Add the duration to the suspension that stands.")
+    only: tuple[ObjectRef, ...] = Field((), description="A sync heals these, and does no more.")
+    seen: str | None = Field(
+        None, description="The digest of what its author was shown. If that changed, it is refused."
+    )
 
 
 class OperationSpec(Request):
@@ -190,11 +208,15 @@ class OperationStatus(Record):
     outcome: Outcome = "pending"
     message: str = ""
     revision: str = ""
+    commit: Commit | None = None
+    """That revision, with its subject and author."""
     started: datetime | None = None
     finished: datetime | None = None
     changes: tuple[Change, ...] = ()
     change_count: int = 0
     """`changes` holds only the first of a long list."""
+    packed_changes: str = ""
+    """The whole of such a list, as gzipped JSON in base64."""
     holds: tuple[Hold, ...] = ()
     waits: tuple[Wait, ...] = ()
     findings: tuple[Finding, ...] = ()

@@ -14,6 +14,8 @@ from gitopsd.model.verdict import overall, verdict_of
 from gitopsd.model.views import DriftReport, SyncView
 from gitopsd.report import advice, escape
 
+_INTERNAL = {"sync_uid", "digest"}
+
 
 def dumps(document: Json, indent: int | None = 2) -> str:
     return escape.in_quotes(json.dumps(document, indent=indent, ensure_ascii=False))
@@ -85,7 +87,7 @@ def drift(reports: Sequence[DriftReport]) -> Json:
 
 
 def episode(one: Drift, sync: str) -> Json:
-    return {**one.model_dump(mode="json", by_alias=True, exclude={"sync_uid"}), "sync": sync}
+    return {**one.model_dump(mode="json", by_alias=True, exclude=_INTERNAL), "sync": sync}
 
 
 def status(views: Iterable[SyncView]) -> Json:

@@ -2,10 +2,10 @@
 
 import difflib
 import json
-from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from gitopsd.model.paths import common_start
 from gitopsd.report import manifests
 
 ABSENT = "(absent)"
@@ -23,7 +23,7 @@ def inline(value: Any) -> str:
 def pair(before: Any, after: Any, width: int | None = WIDTH) -> tuple[str, str]:
     """Both on one line each, cut so that their first difference shows."""
     one, other = inline(before), inline(after)
-    start = _shared(one, other)
+    start = common_start(one, other)
     return cut(one, width, start), cut(other, width, start)
 
 
@@ -50,25 +50,19 @@ def changed_lines(before: Any, after: Any, width: int | None = WIDTH) -> list[st
         old, new = old[:-1], new[:-1]
     rows = _diff(old, new)
     removed, added = ([row[1:] for row in rows if row[0] == sign][:1] for sign in "-+")
-    keep = _shared(removed[0], added[0]) if removed and added else 0
+    keep = common_start(removed[0], added[0]) if removed and added else 0
     return [row[0] + cut(row[1:], width, 0 if row[0] in " @" else keep) for row in rows]
 
 
 def _diff(old: list[str], new: list[str]) -> list[str]:
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head = common_start(old, new)
+    tail = common_start(old[head:][::-1], new[head:][::-1])
     start, spare = max(0, head - _CONTEXT), max(0, tail - _CONTEXT)
     old, new = old[start : len(old) - spare], new[start : len(new) - spare]
     if max(len(old), len(new)) > _MAX_COMPARED_LINES:
         return [f"-{line}" for line in old] + [f"+{line}" for line in new]
     rows = islice(difflib.unified_diff(old, new, n=_CONTEXT, lineterm=""), 3, None)
     return ["@" if row[0] == "@" else row for row in rows]
-
-
-def _shared(one: Sequence[str], other: Sequence[str]) -> int:
-    """The length of their common start."""
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
 
 
 def _is_block(value: Any) -> bool:

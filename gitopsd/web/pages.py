@@ -12,6 +12,7 @@ from gitopsd.model.live import Unreadable
 from gitopsd.model.plan import Plan
 from gitopsd.model.resources import Operation
 from gitopsd.model.views import DriftReport, SyncView
+from gitopsd.planning.records import whole_hold
 from gitopsd.report import json
 from gitopsd.web.responses import Page
 from gitopsd.web.timeline import timeline
@@ -57,7 +58,7 @@ def holds(visit: Visit) -> Page:
     plan = Plan() if nothing_held else visit.client.preview(visit.sync)
     nodes = _fleet(visit, [hold.impact for hold in plan.holds])
     values = {"view": view, "holds": plan.holds, "commit": plan.commit, "nodes": nodes}
-    return Page("holds", {"holds": [hold.to_json() for hold in plan.holds]}, values)
+    return Page("holds", {"holds": [whole_hold(hold).to_json() for hold in plan.holds]}, values)
 
 
 def drift(visit: Visit) -> Page:

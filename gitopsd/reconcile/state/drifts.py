@@ -6,17 +6,18 @@ from datetime import datetime, timedelta
 
 from gitopsd.model.clock import parse_duration
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.plan import Drift, DriftState
+from gitopsd.model.plan import Drift, DriftRound, DriftState
 from gitopsd.model.record import Json
 from gitopsd.model.resources import DRIFT, DriftSpec, Sync
 from gitopsd.model.views import Notice
 from gitopsd.planning.comparison import RESTORING
-from gitopsd.planning.records import stored_drift
+from gitopsd.planning.records import edit_digest, stored_drift, stored_rounds
 from gitopsd.reconcile.state.store import Store
 
 _SAME_FIGHT = timedelta(minutes=10)
 _HEALS_AT_ONCE = 3
 _LONGEST_REST = 300
+_OF_ONE_ROUND = ("fields", "more_fields", "deleted", "digest")
 _ONGOING = ("open", "acknowledged")
 
 
@@ -106,12 +107,16 @@ class DriftRecorder:
             return True
         # While Git cannot be read the fields are unknown, which is no further edit.
         comparable = old.deleted != drift.deleted or bool(old.fields and drift.fields)
-        again = old.ended is not None or (comparable and _values(old) != _values(drift))
+        again = old.ended is not None or (comparable and edit_digest(old) != drift.digest)
         update: Json = {"state": state, "note": drift.note, "ended": None}
-        update["fields"] = old.fields or drift.fields
+        if again or not old.fields:
+            update |= {key: getattr(drift, key) for key in _OF_ONE_ROUND}
         if again:
-            changed = {"fields": drift.fields, "deleted": drift.deleted, "last_seen": now}
-            update |= changed | {"count": old.count + 1}
+            past = DriftRound(
+                deleted=old.deleted, fields=old.fields, seen=old.last_seen, healed=old.ended
+            )
+            rounds = stored_rounds([*old.rounds, past])
+            update |= {"last_seen": now, "count": old.count + 1, "rounds": rounds}
         if again or (old.state, old.note) != (state, drift.note):
             self._put(name, old.model_copy(update=update))
         return old.state == "acknowledged"
@@ -136,13 +141,9 @@ class DriftRecorder:
         return Notice("drift", f"Drift on {first.object}{others}", cause, command)
 
 
-def _values(drift: Drift) -> object:
-    return drift.deleted, [(field.path, field.live) for field in drift.fields]
-
-
 def _continues(old: Drift, new: Drift, now: datetime) -> bool:
     if old.ended is None:
         return True
     paths = {field.path for field in old.fields} & {field.path for field in new.fields}
-    same = bool(paths) or (old.deleted and new.deleted)
+    same = old.deleted and new.deleted if old.deleted or new.deleted else bool(paths)
     return same and old.state == "healed" and now - old.ended < _SAME_FIGHT
