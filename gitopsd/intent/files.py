@@ -14,6 +14,7 @@ from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding, Location, nearest
 from gitopsd.model.objects import GROUP, ObjectId
 from gitopsd.model.paths import FieldPath, dig, format_path, starts_with
+from gitopsd.model.secrets import is_secret
 
 SOPS_MARK = "ENC[AES256_GCM,"
 _IDENTITY: tuple[FieldPath, ...] = (("apiVersion",), ("kind",), ("metadata", "name"))
@@ -72,7 +73,7 @@ def _objects(
     if value is None or value == {}:
         return
     if not _is_list(value) or _is_encrypted(value, passage):
-        if typed and dig(value, "kind") == "Secret":
+        if typed and is_secret(value):
             typed = {path: text for path, text in typed.items() if path[0] == "metadata"}
         yield value, FileOrigin(passage, prefix, typed or NOTHING_RESPELLED)
         return

@@ -1,6 +1,7 @@
 """How much intent is read before it is refused. docs/intent.md lists these."""
 
 from gitopsd.intent.refusal import Refusal, refusal
+from gitopsd.model.objects import MOST_OBJECTS
 
 MIB = 2**20
 
@@ -16,8 +17,7 @@ RESPELLED = 30_000
 INCLUDE_DEPTH = 16
 LAYERS = 200
 ENTRIES = 50_000
-OBJECTS = 11_000
-"""Ten thousand, and room for the platform under them."""
+OBJECTS = MOST_OBJECTS
 FINDINGS = 1_000
 FINDINGS_PER_FILE = 100
 KUSTOMIZATIONS = 1_000

@@ -24,12 +24,14 @@ from gitopsd.intent.syntax import syntax_finding, unreadable
 from gitopsd.model.findings import Finding
 from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
+from gitopsd.model.secrets import SECTIONS, may_hold_secret
 
 MERGE_KEY = "<<"
 _CORE_TAG = "tag:yaml.org,2002:"
 _RESOLVED_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null")}
 _TEXT_TAGS = {"!", _CORE_TAG + "str", _CORE_TAG + "timestamp"}
 _UNSEEN = object()
+_ENVELOPE = ("apiVersion", "kind", "metadata", "name", "namespace", "type", *SECTIONS)
 
 
 class ValueReader:
@@ -51,6 +53,8 @@ class ValueReader:
         self._passage = passage
         self._anchors: dict[str, Any] = {}
         self._has_respelled = False
+        self._secret: bool | None = None
+        self._lines: list[str] = []
         self._next: Callable[[], Any] = yaml.CBaseLoader(passage.text).get_event
         try:
             value = self._document()
@@ -121,7 +125,9 @@ class ValueReader:
                 key = self._key(event)
             if key in fields:
                 self._duplicate(event, key)
-            fields[key] = self._value(next_event(), depth)
+            fields[key] = value = self._value(next_event(), depth)
+            if value is None and not self._may_show(key):
+                self._require_colon(event)
         return inherited | fields if inherited else fields
 
     def _merged(self, key_event: Any, depth: int) -> Json:
@@ -214,7 +220,7 @@ class ValueReader:
         self._report(
             Finding(
                 code="intent/duplicate-key",
-                message=f'duplicate key "{key[:100]}"',
+                message=f'duplicate key "{key[:100]}"' if self._may_show(key) else "duplicate key",
                 hint="Put --- between documents."
                 if key in ("apiVersion", "kind")
                 else "Keep one of the two, or merge their content.",
@@ -224,17 +230,35 @@ class ValueReader:
         )
 
     def _respelled_key(self, event: Any, key: str) -> None:
-        typed = event.value[:100]
+        typed, named = event.value[:100], self._may_show(key)
         self._report(
             Finding(
                 severity="warning",
                 code="intent/respelled-key",
-                message=f'YAML reads the key {typed} as "{key}"',
-                hint=f'Write "{typed}" in quotes.',
+                message=f'YAML reads the key {typed} as "{key}"'
+                if named
+                else "YAML reads this key as a number or a boolean",
+                hint=f'Write "{typed}" in quotes.' if named else "Write it in quotes.",
                 file=self._passage.file,
                 line=self._line(event),
             )
         )
+
+    def _require_colon(self, key: Any) -> None:
+        """`{password: a,b}` is valid YAML, which cuts the password short and shows its end."""
+        self._lines = self._lines or self._passage.text.splitlines()
+        rest = "".join(self._lines[key.end_mark.line : key.end_mark.line + 1])[
+            key.end_mark.column :
+        ]
+        if not rest.lstrip().startswith(":"):
+            hint = 'Write ": " after each key, and quote a value that holds a comma.'
+            raise self._unreadable(key, "an entry between braces has a key and no value", hint)
+
+    def _may_show(self, key: str) -> bool:
+        """In a Secret, a comma or a lost indent turns part of a value into a key."""
+        if self._secret is None:
+            self._secret = may_hold_secret(self._passage.text)
+        return key in _ENVELOPE or not self._secret
 
     def _report(self, finding: Finding) -> None:
         if len(self.findings) < limits.FINDINGS_PER_FILE:

@@ -8,6 +8,7 @@ from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding, nearest, suggest
 from gitopsd.model.paths import FieldPath, format_path
+from gitopsd.model.secrets import DATA_KEY, HIDDEN, SECTIONS
 
 _LONGEST = 80
 _TYPES = {
@@ -55,7 +56,20 @@ class Mismatches:
         self._secret = secret
 
     def add(self, code: str, path: FieldPath, complaint: str, hint: str) -> None:
-        self.findings.append(self._subject.finding(code, path, f"{named(path)} {complaint}", hint))
+        if (
+            self._secret
+            and path[1:]
+            and path[0] in SECTIONS
+            and not DATA_KEY.fullmatch(str(path[1]))
+        ):
+            self._add_unnamed(code, path, 1, complaint, hint)
+        else:
+            self.findings.append(
+                self._subject.finding(code, path, f"{named(path)} {complaint}", hint)
+            )
+
+    def shown(self, value: Any) -> str:
+        return HIDDEN if self._secret else shown(value)
 
     def unknown_field(self, path: FieldPath, known: Sequence[str], otherwise: str = "") -> None:
         """`otherwise` ends the hint where no spelling is near."""
@@ -63,7 +77,18 @@ class Mismatches:
         hint = suggest(name, known) if known else "Remove it."
         if otherwise and nearest(name, known) is None:
             hint = f"{hint} {otherwise}"
-        self.add("schema/unknown-field", path, "is not a known field", hint)
+        if self._secret and not (name.isalpha() and nearest(name, known)):
+            self._add_unnamed("schema/unknown-field", path, -1, "is not a known field", hint)
+        else:
+            self.add("schema/unknown-field", path, "is not a known field", hint)
+
+    def _add_unnamed(
+        self, code: str, path: FieldPath, step: int, complaint: str, hint: str
+    ) -> None:
+        """Leaves out the key at `step`: a slip of a space or an indent makes a value a key."""
+        parent = path[:step]
+        found = self._subject.finding(code, path, f"an entry of {named(parent)} {complaint}", hint)
+        self.findings.append(found.model_copy(update={"path": format_path(parent) or None}))
 
     def missing(self, path: FieldPath, *, is_map: bool = False) -> None:
         hint = f'Add it; "{path[-1]}: {{}}" is the least.' if is_map else "Add it, with a value."

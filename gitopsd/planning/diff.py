@@ -7,6 +7,7 @@ from gitopsd.model.objects import SECRET, ObjectId, canonical
 from gitopsd.model.paths import FieldPath, format_path, leaves, starts_with
 from gitopsd.model.plan import FieldChange
 from gitopsd.model.record import Json
+from gitopsd.model.secrets import SECTIONS, is_secret, repeats, values_of
 from gitopsd.planning.content import content
 
 
@@ -17,17 +18,24 @@ class Difference(NamedTuple):
     before: Any
     after: Any
     reordered: bool = False
+    secret: bool = False
+    """One of its sides repeats a Secret's value."""
 
 
 def differences(before: Json, after: Json, ignored: Sequence[FieldPath] = ()) -> list[Difference]:
     found = _compare(content(before), content(after), ())
     kept = (d for d in found if not any(starts_with(d.path, path) for path in ignored))
+    if is_secret(before):
+        values = values_of(before, after)
+        kept = (
+            d._replace(secret=repeats(d.before, values) or repeats(d.after, values)) for d in kept
+        )
     return sorted(kept, key=lambda d: [(isinstance(step, str), step) for step in d.path])
 
 
 def masked(id: ObjectId, difference: Difference, before: str, after: str) -> Difference:
     """Shows which of a Secret's keys differ, and never how."""
-    if id.type != SECRET or difference.path[0] not in ("data", "stringData"):
+    if not (difference.secret or (id.type == SECRET and difference.path[0] in SECTIONS)):
         return difference
     return difference._replace(
         before=None if difference.before is None else f"(hidden: {before})",

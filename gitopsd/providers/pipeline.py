@@ -11,7 +11,7 @@ from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.live import Query, Unreadable
-from gitopsd.model.objects import CONFIG_MAP, CRD, DEPLOYMENT, NODE, Kind, ObjectId
+from gitopsd.model.objects import CONFIG_MAP, CRD, DEPLOYMENT, MOST_OBJECTS, NODE, Kind, ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.base import OperandDrift, Provider, State
 from gitopsd.providers.context import Context
@@ -34,7 +34,11 @@ class Expanded:
 def expand(intent: Intent, earlier: Expanded | None = None) -> Expanded:
     """Documents that `earlier` has seen are not expanded again."""
     known = earlier.by_document if earlier else {}
-    by_document = {doc: known.get(doc) or _expand(doc) for doc in intent.documents}
+    by_document, count = {}, 0
+    for document in intent.documents:
+        by_document[document] = known.get(document) or _expand(document)
+        if (count := count + len(by_document[document].objects)) > MOST_OBJECTS:
+            return Expanded(intent, DesiredSet(()), [*intent.findings, _too_many(document)], {})
     findings = list(intent.findings)
     objects: dict[ObjectId, Desired] = {}
     for expansion in by_document.values():
@@ -53,6 +57,12 @@ def expand(intent: Intent, earlier: Expanded | None = None) -> Expanded:
             )
         )
     return Expanded(intent, DesiredSet(objects.values()), _distinct(findings), by_document)
+
+
+def _too_many(document: Document) -> Finding:
+    message = f"the intent expands to more than the limit of {MOST_OBJECTS:,} objects"
+    hint = "Split it into folders, each with a Sync of its own."
+    return document.finding("intent/limit", (), message, hint)
 
 
 def duplicate(first: Desired, second: Desired) -> Finding:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from gitopsd.intent.loader import Loader
 from gitopsd.model.findings import Failure, Finding, errors, failure
-from gitopsd.model.objects import CRD, SECRET, ObjectId
+from gitopsd.model.objects import CRD
 from gitopsd.model.plan import UNREACHED, Plan
 from gitopsd.model.record import Json
+from gitopsd.model.secrets import without_values
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.planning.inventory import Revision
 from gitopsd.planning.offline import compare
@@ -35,7 +36,7 @@ def render(folder: Path, *, operands: bool = False) -> Rendering:
         findings = [*expanded.findings, *(finding.as_warning() for finding in made.findings)]
         return Rendering([desired.body for desired in made.objects], findings)
     bodies = (d.overlay if d.writer else d.body for d in expanded.objects)
-    return Rendering([_masked(body) for body in bodies if body], expanded.findings)
+    return Rendering([without_values(body) for body in bodies if body], expanded.findings)
 
 
 def validate(folder: Path, crds: Path | None = None) -> list[Finding]:
@@ -145,9 +146,3 @@ def _read_crds(folder: Path | None) -> list[Json]:
         hint = "Fill it with `kubectl get crds -o yaml`."
         raise failure("schema/no-crds", f"{folder} holds no CustomResourceDefinition", hint)
     return crds
-
-
-def _masked(body: Json) -> Json:
-    if ObjectId.of(body).type != SECRET:
-        return body
-    return body | {"data": dict.fromkeys(body["data"], "(hidden)")} if "data" in body else body

@@ -10,6 +10,7 @@ from gitopsd.model.mismatches import Mismatches
 from gitopsd.model.objects import SECRET, Kind
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
+from gitopsd.model.secrets import DATA_KEY, is_secret
 from gitopsd.providers.kubernetes.kinds import check_kind
 from gitopsd.providers.kubernetes.names import check_names
 from gitopsd.providers.kubernetes.scope import is_built_in
@@ -34,19 +35,24 @@ def normalize(document: Document) -> Expansion:
     findings = _findings(kind, Document(body, document.origin))
     if findings:
         body = {**body, "metadata": _well_formed(body["metadata"])}
-    if kind == SECRET:
+    if is_secret(body):
         return Expansion((Desired(_secret(body), document, _SECRET_MOUNTS),), findings)
     return Expansion((Desired(body, document),), findings)
 
 
 def _findings(kind: Kind, document: Document) -> list[Finding]:
     body = document.body
-    found = Mismatches(document, secret=kind == SECRET)
+    found = Mismatches(document, secret=is_secret(body))
     judge = Judge(found)
     judge.check(body["metadata"], METADATA, ("metadata",))
     if shape := SHAPES.get(kind):
         judge.check(body, shape)
-    check_kind(found, kind)
+    if is_secret(body) and kind != SECRET:
+        path = ("apiVersion",) if kind.kind == SECRET.kind else ("kind",)
+        hint = "A Secret has apiVersion v1 and kind Secret."
+        found.add("manifest/unknown-kind", path, "is not that of a Secret", hint)
+    else:
+        check_kind(found, kind)
     check_names(found, kind, body)
     refused = {finding.path for finding in found.findings}
     return found.findings + [f for f in respelled_numbers(document) if f.path not in refused]
@@ -87,6 +93,8 @@ def _secret(body: Json) -> Json:
     data = {key: "".join(text.split()) for key, text in _texts(body.get("data")).items()}
     for key, text in _texts(body.get("stringData")).items():
         data[key] = base64.b64encode(text.encode(errors="replace")).decode()
+    # A key that is refused is often a value: `{password:hunter2}` lacks only a space.
+    data = {key: value for key, value in data.items() if DATA_KEY.fullmatch(key)}
     secret = {key: body[key] for key in ("apiVersion", "kind", "metadata")}
     for key, wanted in (("type", str), ("immutable", bool)):
         if isinstance(dig(body, key), wanted):

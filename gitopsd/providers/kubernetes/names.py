@@ -3,10 +3,11 @@
 import re
 from typing import NamedTuple
 
-from gitopsd.model.mismatches import Mismatches, shown
+from gitopsd.model.mismatches import Mismatches
 from gitopsd.model.objects import CONFIG_MAP, NAMESPACE, SECRET, Kind
 from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
+from gitopsd.model.secrets import DATA_KEY
 
 _WORD = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DOMAIN = rf"{_WORD}(?:\.{_WORD})*"
@@ -22,7 +23,9 @@ class _Form(NamedTuple):
     def check(self, found: Mismatches, path: FieldPath, text: object, what: str) -> None:
         if isinstance(text, str) and (len(text) > self.longest or not self.pattern.fullmatch(text)):
             hint = f"Use at most {self.longest} {self.characters}."
-            found.add("manifest/invalid-name", path, f"has the invalid {what} {shown(text)}", hint)
+            found.add(
+                "manifest/invalid-name", path, f"has the invalid {what} {found.shown(text)}", hint
+            )
 
 
 _SUBDOMAIN = _Form(re.compile(_DOMAIN), 253, f'lower-case letters, digits, "-" and ".", {_ENDS}')
@@ -37,9 +40,7 @@ _LABEL_KEY = _Form(
 _ANNOTATION_KEY = _LABEL_KEY._replace(
     pattern=re.compile(_LABEL_KEY.pattern.pattern, re.IGNORECASE | re.ASCII)
 )
-_DATA_KEY = _Form(
-    re.compile(r"(?!\.\.|\.\Z)[-._a-zA-Z0-9]+"), 253, 'letters, digits, "-", "_" and "."'
-)
+_DATA_KEY = _Form(DATA_KEY, 253, 'letters, digits, "-", "_" and "."')
 
 _LOOSE_GROUPS = (
     "rbac.authorization.k8s.io",

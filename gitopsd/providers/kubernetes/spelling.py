@@ -5,8 +5,8 @@ import re
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding
 from gitopsd.model.mismatches import clipped, named, shown
-from gitopsd.model.objects import SECRET
 from gitopsd.model.paths import FieldPath, dig, with_value
+from gitopsd.model.secrets import is_secret
 
 HELM_VALUES = frozenset({"values", "valuesObject", "valuesInline", "helmValues"})
 """The keys under which custom resources hold a chart's values."""
@@ -32,7 +32,7 @@ def keep_spelling(document: Document) -> Document:
 def respelled_numbers(document: Document) -> list[Finding]:
     """A warning for each, but for file modes, which are meant as octal."""
     respelled = document.origin.respelled
-    if not respelled or document.id.type == SECRET:
+    if not respelled or is_secret(document.body):
         return []
     findings = []
     for path, typed in respelled.items():

@@ -121,7 +121,7 @@ def test_a_secret_is_applied_as_the_server_would_store_it(kube, namespace):
     "section",
     [
         "stringData: {pin: 0731942}",
-        "stringData: {pin: {x731942}}",
+        "stringData: {pin: {x731942: a}}",
         "stringData: {pin: [x731942]}",
         "stringData: x731942",
         "stringdata: {pin: x731942}",

@@ -1,7 +1,9 @@
 """Whether NVIDIADrivers divide the GPU nodes among them."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding, Severity
@@ -17,6 +19,7 @@ from gitopsd.providers.nvidia.site import selector_of
 from gitopsd.providers.wording import listed
 
 _SELECTOR = ("spec", "nodeSelector")
+_MOST_OVERLAPS = 1000
 _SWITCH = ("spec", "driver", "useNvidiaDriverCRD")
 
 
@@ -33,10 +36,8 @@ def check_pools(found: Survey) -> Iterator[Finding]:
             )
     else:
         yield from _unselected(found)
-    outsiders = found.all_pools[len(found.pools) :]
-    for index, pool in enumerate(found.pools):
-        for other in (*found.all_pools[:index], *outsiders):
-            yield from _overlap(pool, other, found)
+    yield from islice(_overlaps(found), _MOST_OVERLAPS)
+    for pool in found.pools:
         if is_default_pool(pool.body) and selector_of(pool.body):
             yield pool.finding(
                 "nvidia/default-pool-selector",
@@ -44,6 +45,24 @@ def check_pools(found: Survey) -> Iterator[Finding]:
                 f"{pool.id.name} is the default driver pool, which cannot have a nodeSelector",
                 "Remove one of the two: the default pool takes the nodes that no other selects.",
             )
+
+
+def _overlaps(found: Survey) -> Iterator[Finding]:
+    """Of each pool with those before it, and with those outside the intent."""
+    selectors = [selector_of(body) for body in found.all_pools]
+    by_label: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for index, selector in enumerate(selectors):
+        for key, value in selector.items():
+            by_label[key][value].add(index)
+    everyone = set(range(len(selectors)))
+    lacking = {key: everyone.difference(*values.values()) for key, values in by_label.items()}
+    for index, pool in enumerate(found.pools):
+        # Only a pool that agrees on each label, or lacks it, can select the same node.
+        agreeing = (by_label[key][value] | lacking[key] for key, value in selectors[index].items())
+        fewest: set[int] = min(agreeing, key=len, default=everyone)
+        for other in sorted(fewest):
+            if other < index or other >= len(found.pools):
+                yield from _overlap(pool, found.all_pools[other], found)
 
 
 def _overlap(pool: Desired, other: Json, found: Survey) -> Iterator[Finding]:
