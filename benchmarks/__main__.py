@@ -10,7 +10,9 @@ import sys
 from pathlib import Path
 
 from benchmarks import report
+from benchmarks.against import run_beside
 from benchmarks.keep import keep
+from benchmarks.program import Program, commit_id
 from benchmarks.results import Unverified
 from benchmarks.settings import REFERENCE_SIZE, Settings
 from benchmarks.suite import ROWS, Suite
@@ -20,11 +22,22 @@ from gitopsd.model.findings import Failure
 def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     sizes = options.sizes or ((REFERENCE_SIZE,) if options.keep else Settings.sizes)
-    settings = Settings(sizes, options.repeats, soak_rounds=options.soak_rounds)
-    suite = Suite(settings, options.only or ROWS)
+    settings = Settings(
+        sizes,
+        options.repeats,
+        nodes=options.nodes,
+        pods=options.nodes * Settings.pods // Settings.nodes,
+        soak_rounds=options.soak_rounds,
+        syncs=options.syncs,
+        kubectl=not options.no_kubectl,
+    )
+    suite = Suite(Program(settings), options.only or ROWS)
+    other = Suite(suite.program, suite.rows, options.against) if options.against else None
     try:
         if options.keep:
-            keep(settings)
+            keep(suite.program)
+        elif other:
+            run_beside(suite, other)
         else:
             suite.run()
     except (Failure, Unverified, TimeoutError) as problem:
@@ -35,8 +48,10 @@ def main(arguments: list[str]) -> int:
     finally:
         if suite.lines:
             report.print_table(suite)
+            if other:
+                report.print_comparison(suite, other)
             if options.json:
-                options.json.write_text(report.as_json(suite))
+                options.json.write_text(report.as_json(suite, other))
     return 0 if all(line.verified for line in suite.lines) else 2
 
 
@@ -65,6 +80,22 @@ def _parser() -> argparse.ArgumentParser:
         default=Settings.soak_rounds,
         help="commits, and as many drifts, of soak (%(default)s), which runs at the smallest size",
     )
+    add(
+        "--syncs",
+        metavar="N",
+        type=_count,
+        default=Settings.syncs,
+        help="Syncs of many-syncs (%(default)s)",
+    )
+    add(
+        "--nodes",
+        metavar="N",
+        type=_count,
+        default=Settings.nodes,
+        help="Nodes of the fleet (%(default)s), each with four GPU Pods",
+    )
+    add("--no-kubectl", action="store_true", help="do not measure kubectl, which saves time")
+    add("--against", metavar="COMMIT", type=_commit, help="also measure that commit, in turns")
     add("--json", metavar="FILE", type=_new_file, help="also write every sample to this file")
     add(
         "--keep",
@@ -82,6 +113,12 @@ def _count(text: str) -> int:
 
 def _sizes(text: str) -> tuple[int, ...]:
     return tuple(sorted(set(map(_count, text.split(",")))))
+
+
+def _commit(text: str) -> str:
+    if not (found := commit_id(text)):
+        raise argparse.ArgumentTypeError(f'this clone has no commit "{text}"; try `git fetch`')
+    return found
 
 
 def _new_file(text: str) -> Path:

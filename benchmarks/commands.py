@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -12,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from benchmarks import usage
 from benchmarks.results import Sample, verify
 
-GITOPSD = (sys.executable, "-P", "-m", "gitopsd")
 _MEMORY_EVERY = 0.1
 
 

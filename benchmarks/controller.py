@@ -10,7 +10,6 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import usage
-from benchmarks.commands import GITOPSD
 from benchmarks.events import PATIENCE
 from benchmarks.results import Sample, Unverified, verify
 from benchmarks.rig import Rig
@@ -25,7 +24,7 @@ class Controller:
         self._url = f"http://{address}"
         self.started = time.monotonic()
         log = rig.sandbox.folder / f"controller-{address}.log"
-        self.process = Process([*GITOPSD, "run", "--listen", address], log, rig.env)
+        self.process = Process([*rig.program.command, "run", "--listen", address], log, rig.env)
         self.pid = self.process.pid
 
     @contextmanager

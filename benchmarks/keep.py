@@ -6,9 +6,9 @@ import signal
 from pathlib import Path
 
 from benchmarks.controller import push_event
+from benchmarks.program import Program
 from benchmarks.project import Project
 from benchmarks.rig import open_rig
-from benchmarks.settings import Settings
 from gitopsd.sandbox.process import free_port
 
 _GUIDE = """\
@@ -25,9 +25,9 @@ _GUIDE = """\
 """
 
 
-def keep(settings: Settings) -> None:
-    with open_rig(settings) as rig:
-        project = Project(rig, settings.sizes[0])
+def keep(program: Program) -> None:
+    with open_rig(program) as rig:
+        project = Project(rig, rig.settings.sizes[0])
         project.first_sync()
         print(_GUIDE.format(total=len(project.wanted), script=write_script(project)), flush=True)
         signal.pause()

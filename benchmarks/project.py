@@ -23,6 +23,7 @@ class Project:
         self.repository = rig.git.repository(f"objects-{size}")
         self.folder = self.repository.path / _FOLDER
         self.sync = sync_manifest(SYNC, self.repository.url, _FOLDER)
+        self.edits = itertools.count()
         self._files = workload.in_files(self.objects, _FOLDER)
         self._revisions = itertools.count(1)
         self._synced = False

@@ -36,6 +36,21 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """Samples of something of which less is better, to compare between commits."""
+
+    name: str
+    values: Sequence[float]
+    unit: str
+    resolution: float = 0
+    """A smaller difference cannot be measured."""
+
+    @property
+    def median(self) -> float:
+        return median(self.values)
+
+
+@dataclass(frozen=True)
 class Line:
     work: str
     size: int | None
@@ -48,6 +63,13 @@ class Line:
     growing: tuple[float, str] | None = None
     """A figure, with its unit, that must grow no faster than the input."""
     verified: bool = True
+    compared: Sequence[Figure] = ()
+
+    @property
+    def comparable(self) -> Sequence[Figure]:
+        """`compared`, or else the seconds of the samples in `figures["gitopsd"]`."""
+        seconds = [sample.seconds for sample in self.figures.get("gitopsd", ())]
+        return self.compared or ([Figure("", seconds, "s")] if seconds else [])
 
 
 def middle(samples: Iterable[Sample], figure: str = "seconds") -> float:
@@ -75,3 +97,15 @@ def costs(samples: Sequence[Sample], client: str = "gitopsd") -> str:
         f"CPU: {client} {own:.2f} s, API server {apiserver:.2f} s, etcd {etcd:.2f} s; "
         f"{requests:,.0f} requests"
     )
+
+
+def beside_kubectl(work: str, size: int, ours: Sequence[Sample], theirs: Sequence[Sample]) -> Line:
+    """With no target yet. `theirs` is empty where kubectl was left out."""
+    seconds = middle(ours)
+    if not theirs:
+        return Line(work, size, "", f"{seconds:.2f} s", None, costs(ours), {"gitopsd": ours})
+    kubectl = middle(theirs)
+    measured = f"{kubectl / seconds:.2f}x: {seconds:.2f} s, kubectl {kubectl:.2f} s"
+    figures = {"ratio": kubectl / seconds, "gitopsd": ours, "kubectl": theirs}
+    limit = f"{costs(ours)}\n{costs(theirs, 'kubectl')}"
+    return Line(work, size, "", measured, None, limit, figures)

@@ -1,6 +1,5 @@
 """The control plane, fleet and Git host that all experiments share."""
 
-import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
@@ -9,8 +8,8 @@ from typing import Any
 
 from benchmarks import commands, usage, workload
 from benchmarks.git_host import GitHost
+from benchmarks.program import Program
 from benchmarks.results import Sample, verify
-from benchmarks.settings import Settings
 from benchmarks.workload import identity, manifest
 from gitopsd.model.objects import API_VERSION, DEFAULT_NAMESPACE
 from gitopsd.model.record import Json
@@ -21,11 +20,12 @@ _WEBHOOK_SECRET = "webhook"
 
 
 class Rig:
-    def __init__(self, sandbox: Sandbox, git: GitHost, settings: Settings) -> None:
+    def __init__(self, sandbox: Sandbox, git: GitHost, program: Program) -> None:
         self.sandbox = sandbox
         self.kube = sandbox.kube
         self.git = git
-        self.settings = settings
+        self.program = program
+        self.settings = program.settings
         self.webhook_token = secrets.token_hex(16)
         self.cache = sandbox.folder / "cache"
         self.variables = {
@@ -35,10 +35,10 @@ class Rig:
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }
-        self.env = plain_environment() | self.variables
+        self.env = program.env | self.variables
 
     def gitopsd(self, *arguments: object, cost: Sample | None = None, exits: int = 0) -> str:
-        return commands.run([*commands.GITOPSD, *arguments], self.env, cost, exits)
+        return commands.run([*self.program.command, *arguments], self.env, cost, exits)
 
     def kubectl(self, *arguments: object, cost: Sample | None = None) -> str:
         return commands.run([self.sandbox.binaries.kubectl, *arguments], self.env, cost)
@@ -46,6 +46,7 @@ class Rig:
     @contextmanager
     def metered(self) -> Iterator[Sample]:
         """When the block ends, the sample holds its requests and the servers' CPU time."""
+        self.program.await_turn()
         cost, pids = Sample(), (self.sandbox.apiserver.pid, self.sandbox.etcd.pid)
         with self.sandbox.requests() as cost.requests:
             before = [usage.cpu_seconds(pid) for pid in pids]
@@ -86,18 +87,12 @@ def sync_manifest(name: str, url: str, path: str, **spec: str) -> Json:
     return manifest(API_VERSION, "Sync", name, DEFAULT_NAMESPACE, spec={"source": source, **spec})
 
 
-def plain_environment() -> dict[str, str]:
-    """An installed program has its bytecode, and kubectl its usual diff."""
-    unwanted = ("PYTHONDONTWRITEBYTECODE", "KUBECTL_EXTERNAL_DIFF")
-    return {name: value for name, value in os.environ.items() if name not in unwanted}
-
-
 @contextmanager
-def open_rig(settings: Settings) -> Iterator[Rig]:
+def open_rig(program: Program) -> Iterator[Rig]:
     with Sandbox(audited=True, flags=["--delete-collection-workers=8"]) as sandbox:
         git = GitHost(sandbox.folder / "git")
         with git.process:
-            rig = Rig(sandbox, git, settings)
+            rig = Rig(sandbox, git, program)
             _furnish(rig)
             yield rig
 

@@ -1,6 +1,5 @@
 """A controller at work on a synced project, and the two things that people do to it."""
 
-import itertools
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -15,7 +14,6 @@ from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 
 _EDITOR = "kubectl-edit"
-_edits = itertools.count()
 
 
 class Edit(NamedTuple):
@@ -64,7 +62,7 @@ class Session:
 
 def edit_by_hand(project: Project) -> Edit:
     """Objects and fields take turns: edits of one field are a fight, and healing backs off."""
-    number = next(_edits)
+    number = next(project.edits)
     lap, index = divmod(number, project.size)
     edit = Edit(project.objects[index], ("mode", "tier")[lap % 2], f"hotfix-{number}")
     kind, namespace, name = identity(edit.body)

@@ -18,6 +18,8 @@ class Settings:
     edits: int = 20
     soak_rounds: int = 1_000
     syncs: int = 100
+    kubectl: bool = True
+    """Whether kubectl is measured too."""
     quiet_seconds: float = 1.2
     """Silence that shows the controller to be done. It puts some work off for a second."""
 

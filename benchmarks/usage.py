@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 _TICKS = os.sysconf("SC_CLK_TCK")
+CPU_RESOLUTION = 2 / _TICKS
+"""User and system time are each counted in whole ticks."""
 CORES = len(os.sched_getaffinity(0))
 
 

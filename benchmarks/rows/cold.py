@@ -2,21 +2,25 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
-from benchmarks import commands, usage
+from benchmarks import usage
+from benchmarks.program import Program
 from benchmarks.project import Project
-from benchmarks.results import Line, Sample, costs, middle, verify
-from benchmarks.rig import plain_environment
+from benchmarks.results import Line, Sample, beside_kubectl, middle, verify
 from benchmarks.rows.memory import memory_line
 from benchmarks.session import edit_by_hand, reports
-from benchmarks.settings import REFERENCE_SIZE, Settings
-from gitopsd.cli.demo.stage import examples
+from benchmarks.settings import REFERENCE_SIZE
+
+_LOOKS = 2
+"""For each repeat. They are short, and so the noisiest."""
 
 
 def first_sync(project: Project) -> list[Line]:
     ours, theirs = [], []
     for _ in range(project.repeats):
-        theirs.append(_kubectl_apply(project))
+        if project.rig.settings.kubectl:
+            theirs.append(_kubectl_apply(project))
         ours.append(project.first_sync())
     for cost in (*ours, *theirs):
         _verify_dry_runs(project, cost)
@@ -28,13 +32,11 @@ def first_sync(project: Project) -> list[Line]:
 
 def unchanged(project: Project) -> list[Line]:
     project.ensure_synced()
-    rig = project.rig
     diffs, drifts, plans = [], [], []
     for _ in range(project.repeats):
-        with rig.metered() as cost:
-            rig.kubectl("diff", "--server-side", "-f", project.rendered, cost=cost)
-        _verify_dry_runs(project, cost)
-        diffs.append(cost)
+        if project.rig.settings.kubectl:
+            diffs.append(_kubectl_diff(project))
+    for _ in range(project.repeats * _LOOKS):
         drifts.append(_look(project, "drift"))
         plans.append(_look(project, "plan", project.folder))
     _verify_changes_are_seen(project)
@@ -44,11 +46,11 @@ def unchanged(project: Project) -> list[Line]:
     ]
 
 
-def start_up(settings: Settings) -> list[Line]:
+def start_up(program: Program) -> list[Line]:
     """The example is the one that needs the models of every vendor."""
     return [
-        _offline(settings, "validate", 0.8, "Valid", "validate", examples() / "tour"),
-        _offline(settings, "--help", 0.3, "Usage", "--help"),
+        _offline(program, "validate", 0.8, "Valid", "validate", program.examples / "tour"),
+        _offline(program, "--help", 0.3, "Usage", "--help"),
     ]
 
 
@@ -58,6 +60,13 @@ def _kubectl_apply(project: Project) -> Sample:
         for mode in ("--dry-run=server", "--dry-run=none"):
             project.rig.kubectl("apply", "--server-side", mode, "-f", project.rendered, cost=cost)
     project.rig.verify_holds(project.wanted)
+    return cost
+
+
+def _kubectl_diff(project: Project) -> Sample:
+    with project.rig.metered() as cost:
+        project.rig.kubectl("diff", "--server-side", "-f", project.rendered, cost=cost)
+    _verify_dry_runs(project, cost)
     return cost
 
 
@@ -92,27 +101,22 @@ def _verify_changes_are_seen(project: Project) -> None:
 def _beside_kubectl(
     work: str, project: Project, target: float, ours: Sequence[Sample], theirs: Sequence[Sample]
 ) -> Line:
-    seconds, kubectl = middle(ours), middle(theirs)
-    ratio, judged = kubectl / seconds, project.size == REFERENCE_SIZE
+    line = beside_kubectl(work, project.size, ours, theirs)
     floor = middle(ours, "server_cpu") / usage.CORES
-    return Line(
-        work,
-        project.size,
-        f"{target:g}x kubectl" if judged else "",
-        f"{ratio:.2f}x: {seconds:.2f} s, kubectl {kubectl:.2f} s",
-        ratio >= target if judged else None,
-        f"{costs(ours)}; the servers' floor is {floor:.2f} s\n{costs(theirs, 'kubectl')}",
-        {"ratio": ratio, "floor_seconds": floor, "gitopsd": ours, "kubectl": theirs},
-        growing=(seconds, "s"),
+    judged = bool(theirs) and project.size == REFERENCE_SIZE
+    return replace(
+        line,
+        target=f"{target:g}x kubectl" if judged else "",
+        met=line.figures["ratio"] >= target if judged else None,
+        limit=f"{line.limit}\nthe servers' floor is {floor:.2f} s",
+        figures=line.figures | {"floor_seconds": floor},
+        growing=(middle(ours), "s"),
     )
 
 
-def _offline(settings: Settings, work: str, target: float, word: str, *arguments: object) -> Line:
-    command, env = [*commands.GITOPSD, *arguments], plain_environment()
-    verify(word in commands.run(command, env), f'`{work}` did not print "{word}"')
-    samples = [Sample() for _ in range(3 * settings.repeats)]
-    for cost in samples:
-        commands.run(command, env, cost)
+def _offline(program: Program, work: str, target: float, word: str, *arguments: object) -> Line:
+    verify(word in program.run(*arguments), f'`{work}` did not print "{word}"')
+    samples = [program.sample(*arguments) for _ in range(3 * program.settings.repeats)]
     seconds = middle(samples)
     limit = f"CPU: gitopsd {middle(samples, 'cpu'):.2f} s"
     figures = {"gitopsd": samples}

@@ -1,12 +1,13 @@
 """Many small Syncs of one repository, in one process."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from benchmarks import usage, workload
 from benchmarks.controller import Controller
 from benchmarks.events import Events
 from benchmarks.git_host import Served
-from benchmarks.results import Line, Sample, costs, middle
+from benchmarks.results import Figure, Line, Sample, beside_kubectl, middle
 from benchmarks.rig import Rig, sync_manifest
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
@@ -30,23 +31,21 @@ def many_syncs(rig: Rig) -> list[Line]:
     repository = _Repository(rig)
     ours, theirs, fetches = [], [], []
     for _ in range(rig.settings.long_repeats):
-        theirs.append(_kubectl(rig, repository))
+        if rig.settings.kubectl:
+            theirs.append(_kubectl(rig, repository))
         cost, at_start, after_push = _controller(rig, repository)
         ours.append(cost)
         fetches.append((at_start, after_push))
     work, size = f"{len(repository.names)} Syncs", len(repository.objects)
-    seconds, kubectl, peak = middle(ours), middle(theirs), middle(ours, "peak_mb")
+    synced, peak = (
+        beside_kubectl(f"{work}: all synced", size, ours, theirs),
+        middle(ours, "peak_mb"),
+    )
+    if theirs:
+        synced = replace(synced, target="sooner than kubectl", met=synced.figures["ratio"] > 1)
     start, push = (max(column) for column in zip(*fetches, strict=True))
     return [
-        Line(
-            f"{work}: all synced",
-            size,
-            "sooner than kubectl",
-            f"{kubectl / seconds:.2f}x: {seconds:.2f} s, kubectl {kubectl:.2f} s",
-            seconds < kubectl,
-            f"{costs(ours)}\n{costs(theirs, 'kubectl')}",
-            {"ratio": kubectl / seconds, "gitopsd": ours, "kubectl": theirs},
-        ),
+        synced,
         Line(
             f"{work}: fetches",
             size,
@@ -56,6 +55,7 @@ def many_syncs(rig: Rig) -> list[Line]:
             f"connections to Git, looks at the tip included: {start.connections}; "
             f"{push.connections}",
             {"at_start": start._asdict(), "for_a_push": push._asdict()},
+            compared=[Figure("", [start.packs + push.packs], "fetches")],
         ),
         Line(
             f"{work}: memory",
@@ -64,6 +64,7 @@ def many_syncs(rig: Rig) -> list[Line]:
             f"{peak:.0f} MB at the peak",
             peak <= _TARGET_MB,
             figures={"peak_mb": peak},
+            compared=[Figure("", [peak], "MB")],
         ),
     ]
 

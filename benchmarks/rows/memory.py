@@ -3,7 +3,7 @@
 from statistics import median
 
 from benchmarks import usage
-from benchmarks.results import Line
+from benchmarks.results import Figure, Line
 from benchmarks.session import Session
 
 _TARGETS_MB = {2_000: 150, 10_000: 220}
@@ -40,6 +40,7 @@ def soak(session: Session) -> list[Line]:
         percent < _FLAT_PERCENT,
         f"counted from the end of the first quarter; {readings[0]:.0f} MB at the start",
         {"resident_mb": readings[::span]},
+        compared=[Figure("", [end], "MB")],
     )
     return [line]
 
@@ -55,4 +56,5 @@ def memory_line(work: str, size: int, peak: float, note: str = "") -> Line:
         note,
         {"peak_mb": peak},
         growing=(peak, "MB"),
+        compared=[Figure("", [peak], "MB")],
     )

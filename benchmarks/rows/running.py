@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks import usage
 from benchmarks.controller import Controller, beyond_renewals
 from benchmarks.project import Project
-from benchmarks.results import Line, Sample, costs, middle, percentile, tally, verify
+from benchmarks.results import Figure, Line, Sample, costs, middle, percentile, tally, verify
 from benchmarks.session import Session, watching
 from benchmarks.workload import identity
 from gitopsd.model.clock import parse_duration
@@ -35,6 +35,7 @@ def idle(session: Session) -> list[Line]:
         not others and percent < 1,
         f"in {seconds:g} s: {_listed(tally(cost.requests))}",
         {"percent_of_a_core": percent, "gitopsd": [cost]},
+        compared=[Figure("CPU", [cost.cpu], "s", resolution=usage.CPU_RESOLUTION)],
     )
     return [line]
 
@@ -80,6 +81,10 @@ def hand_edit(session: Session) -> list[Line]:
         record <= 0.25 and heal <= 0.5,
         f"{costs(samples)}; the medians of {len(samples)} are {medians}",
         {"recorded_seconds": recorded, "gitopsd": samples},
+        compared=[
+            Figure("median recorded", recorded, "s"),
+            Figure("median healed", [cost.seconds for cost in samples], "s"),
+        ],
     )
     return [line]
 

@@ -9,6 +9,7 @@ import pytest
 from benchmarks import commands, report, usage, workload
 from benchmarks.__main__ import main
 from benchmarks.controller import beyond_renewals
+from benchmarks.program import Program
 from benchmarks.project import Project
 from benchmarks.results import Line, Sample, Unverified, percentile
 from benchmarks.rig import open_rig
@@ -21,7 +22,9 @@ from gitopsd.sandbox.audit import Request
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the harness reads /proc")
 
-TINY = Settings(sizes=(8,), repeats=1, nodes=5, pods=5, commits=1, edits=2, quiet_seconds=0.05)
+TINY = Program(
+    Settings(sizes=(8,), repeats=1, nodes=5, pods=5, commits=1, edits=2, quiet_seconds=0.05)
+)
 
 
 @pytest.mark.cluster
@@ -116,7 +119,13 @@ def test_the_table_tells_met_from_not_met_from_unverified(capsys):
 
 @pytest.mark.parametrize(
     ("flag", "value"),
-    [("--sizes", "200,many"), ("--repeats", "0"), ("--only", "all"), ("--json", "no/such/a.json")],
+    [
+        ("--sizes", "200,many"),
+        ("--repeats", "0"),
+        ("--only", "all"),
+        ("--against", "no-such-commit"),
+        ("--json", "no/such/a.json"),
+    ],
 )
 def test_a_bad_option_is_refused_before_anything_starts(flag, value, capsys):
     with pytest.raises(SystemExit, match="2"):
