@@ -1,12 +1,16 @@
 """Kubeconfigs and in-cluster credentials, loaded by the Kubernetes client."""
 
 import os
+import ssl
 from collections.abc import Callable
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
+from urllib.request import getproxies
 
 import yaml
 from kubernetes import client, config
+from urllib3.util import create_urllib3_context, parse_url
 
 from gitopsd.model.findings import failure
 from gitopsd.model.paths import dig
@@ -80,7 +84,39 @@ def identity_headers(configuration: Configuration) -> dict[str, str]:
 
 def connection_pools(configuration: Configuration) -> Any:
     configuration.connection_pool_maxsize = 64
-    return client.ApiClient(configuration).rest_client.pool_manager
+    # kubectl sends no local cluster to the environment's proxy, but obeys a proxy-url.
+    if _is_loopback(configuration.host) and configuration.proxy in getproxies().values():
+        configuration.proxy = None
+    pools = client.ApiClient(configuration).rest_client.pool_manager
+    # The context holds the client's certificate: threads must not load one into it at once.
+    pools.connection_pool_kw.update(ssl_context=_tls(configuration), cert_file=None, key_file=None)
+    return pools
+
+
+def _is_loopback(url: str) -> bool:
+    host = parse_url(url).host or ""
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _tls(configuration: Configuration) -> ssl.SSLContext:
+    """Verifies as kubectl does: the CA need not be a root, nor have a key identifier."""
+    required = ssl.CERT_REQUIRED if configuration.verify_ssl else ssl.CERT_NONE
+    context = create_urllib3_context(cert_reqs=required)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if configuration.verify_ssl and not configuration.ssl_ca_cert:
+        context.load_default_certs()
+    if configuration.cert_file:
+        try:
+            context.load_cert_chain(configuration.cert_file, configuration.key_file, password="")
+        except OSError:
+            message = "the kubeconfig's client certificate and key cannot be used"
+            hint = "Give both in PEM, as a matching pair, and the key without a passphrase."
+            raise failure("cluster/bad-kubeconfig", message, hint) from None
+    return context
 
 
 def _read(files: list[Path], context: str | None, to: Configuration) -> None:

@@ -1,5 +1,6 @@
 """Maintenance windows."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -9,6 +10,17 @@ from cronsim import CronSim, CronSimError
 from gitopsd.model.clock import parse_duration
 from gitopsd.model.findings import Finding
 from gitopsd.model.resources import Window
+
+_NAMED = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+_TO_SUNDAY = re.compile(r"\b(MON|TUE|WED|THU|FRI|SAT|[1-6])-(?:SUN|0)\b(?=\S*\s*$)", re.IGNORECASE)
 
 
 def is_open(windows: Iterable[Window], now: datetime) -> bool:
@@ -48,10 +60,19 @@ def _start(window: Window, now: datetime) -> datetime:
         zone = ZoneInfo(window.time_zone)
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{window.time_zone!r} is not a time zone") from None
-    # APScheduler's crontab reader counts weekdays from Monday, and so is a day off.
+    since = now - parse_duration(window.duration)
     try:
-        since = (now - parse_duration(window.duration)).astimezone(zone)
-        start: datetime = next(CronSim(window.cron, since))
-    except (CronSimError, StopIteration):
-        raise ValueError(f"{window.cron!r} is not a cron expression that ever matches") from None
-    return start.astimezone(UTC)
+        starts = CronSim(_five_fields(window.cron), since.astimezone(zone))
+    except CronSimError:
+        raise ValueError(f"{window.cron!r} is not a cron expression") from None
+    for start in starts:
+        # In the hour that autumn repeats, a time that is ahead on the clock may have passed.
+        if start.astimezone(UTC) > since:
+            return start.astimezone(UTC)
+    raise ValueError(f"{window.cron!r} is not a cron expression that ever matches")
+
+
+def _five_fields(cron: str) -> str:
+    """Spells out what a CronJob also takes, and a range of days that ends on Sunday."""
+    cron = _NAMED.get(cron.strip().lower(), cron).replace("?", "*")
+    return _TO_SUNDAY.sub(r"\1-7", cron)

@@ -2,6 +2,10 @@
 
 Starting Python for every poll would cost a hundred times as much, and the controller itself
 has threads, so it cannot fork.
+
+multiprocessing's forkserver does not fit. Each child imports the parent's `__main__` again, which
+costs every poll time and runs an unguarded script that uses gitopsd once more; it keeps a second
+process, to track resources; and its children outlive a controller that is killed.
 """
 
 import os

@@ -1,6 +1,7 @@
 """Git repositories, local or remote, and the snapshots of their commits."""
 
 import os
+import re
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -31,6 +32,7 @@ from gitopsd.source.urls import check_url, parse_url
 
 TIMEOUT_SECONDS = 20
 _TIMEOUTS_PER_FETCH = 15
+_NEWER_FORMAT = re.compile(r"extensions\.refstorage|object ?format", re.IGNORECASE)
 
 
 class _Outcome(NamedTuple):
@@ -160,7 +162,10 @@ class _Remote(Repository):
             if self.at(commit) is None:
                 message = f"the Git cache was rebuilt, and commit {commit[:7]} is gone"
                 raise failure(
-                    "source/cache", message, "The next sync reads the tip.", transient=True
+                    "source/cache",
+                    message,
+                    "The next sync reads the latest commit.",
+                    transient=True,
                 )
 
         return fetch_again
@@ -231,6 +236,8 @@ def _open_local(path: Path) -> pygit2.Repository:
     try:
         return open_repository(path)
     except READ_ERRORS as error:
+        if _NEWER_FORMAT.search(str(error)):
+            raise _newer_format(path) from None
         root = work_tree(path)
         if root == path:
             raise _unreadable(path, error) from None
@@ -242,6 +249,15 @@ def _open_local(path: Path) -> pygit2.Repository:
     else:
         message, hint = f"{path} is not a Git repository", "Run `git init` there, and commit."
     raise failure("source/missing-repository", message, hint)
+
+
+def _newer_format(path: Path) -> Failure:
+    message = f"{path} is a SHA-256 or reftable repository, which gitopsd cannot read"
+    hint = (
+        "Convert reftable with `git refs migrate --ref-format=files`. For --base, a folder also "
+        "does: fill one with `git archive main | tar -x -C DIR`."
+    )
+    return failure("source/format", message, hint)
 
 
 def _unreadable(path: Path, error: Exception) -> Failure:

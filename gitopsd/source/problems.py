@@ -41,6 +41,10 @@ def explain(request: Request, answer: Answer) -> Failure:
             )
         case "refused":
             return _refused(url, said, request.credentials)
+        case "proxy":
+            hint = "Put them in HTTPS_PROXY, as http://USER:PASSWORD@HOST:PORT, or add the Git "
+            hint += "host to NO_PROXY."
+            return failure("source/proxy", f"the proxy to {address.host} wants credentials", hint)
         case "redirect":
             hint = "Set source.url to where the repository is now. Credentials stay with one host."
             return failure("source/redirect", f"{url} leads to another host or to HTTP{said}", hint)

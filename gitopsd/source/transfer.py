@@ -4,6 +4,7 @@ libgit2 keeps trusted CAs and the place of known_hosts for the whole process, an
 a CA. This module therefore changes those settings freely, and `forks` gives it a new process.
 """
 
+import base64
 import hashlib
 import re
 from contextlib import suppress
@@ -15,10 +16,18 @@ import pygit2
 from pygit2.enums import ConfigLevel, CredentialType
 
 from gitopsd.source import cache
+from gitopsd.source.proxies import bypasses_proxy
 from gitopsd.source.refs import full_names, is_commit_id, short_names
 
 Problem = Literal[
-    "missing-ref", "untrusted", "refused", "redirect", "missing-repository", "unreachable", "cache"
+    "missing-ref",
+    "untrusted",
+    "refused",
+    "proxy",
+    "redirect",
+    "missing-repository",
+    "unreachable",
+    "cache",
 ]
 
 _ERRORS = (pygit2.GitError, KeyError, OSError, ValueError)
@@ -31,6 +40,7 @@ _SYMPTOMS: dict[Problem, re.Pattern[str]] = {
     for problem, pattern in dict[Problem, str](
         {
             "redirect": r"cannot redirect",
+            "proxy": r"proxy (auth|requires auth)|(status code|from proxy): 407",
             "untrusted": r"certificate",
             "refused": r"status code: 40[13]|authenticat",
             "missing-repository": r"status code: 404|content-type|not found|not exported"
@@ -43,6 +53,8 @@ _SYMPTOMS: dict[Problem, re.Pattern[str]] = {
 _NO_NAME_TO_COMPARE = "SSL error: received early EOF"
 # libgit2's classes of error that only a connection raises: NET, SSL, SSH and HTTP.
 _NETWORK_CLASSES = (12, 16, 23, 34)
+# What `openssl x509 -addtrust serverAuth` appends to a certificate.
+_TRUSTED_FOR_SERVERS = bytes.fromhex("300c300a06082b06010505070301")
 
 
 @dataclass(frozen=True, repr=False)
@@ -145,8 +157,9 @@ def _fetch(request: Request) -> Answer:
     _configure(repository, request)
     remote = repository.remotes.create_anonymous(request.url)
     callbacks = _Callbacks(request.credentials)
+    proxy: Literal[True] | None = None if bypasses_proxy(request.url) else True
     try:
-        heads = {head.name or "": str(head.oid) for head in remote.list_heads(callbacks, True)}
+        heads = {head.name or "": str(head.oid) for head in remote.list_heads(callbacks, proxy)}
     except _ERRORS as error:
         if _NO_NAME_TO_COMPARE in str(error) and not callbacks.trusted:
             raise _Stopped("untrusted") from None
@@ -160,7 +173,7 @@ def _fetch(request: Request) -> Answer:
         wanted, refspecs = request.ref, _EVERYTHING
     if name or is_commit_id(wanted):
         if not _holds(repository, wanted):
-            _download(remote, refspecs, callbacks)
+            _download(remote, refspecs, callbacks, proxy)
             with suppress(*_ERRORS):  # It needs space, and the fetch is good without it.
                 cache.compact(repository)
         if _holds(repository, wanted):
@@ -177,9 +190,11 @@ def _holds(repository: pygit2.Repository, id: str) -> bool:
         return False
 
 
-def _download(remote: pygit2.Remote, refspecs: list[str], callbacks: _Callbacks) -> None:
+def _download(
+    remote: pygit2.Remote, refspecs: list[str], callbacks: _Callbacks, proxy: Literal[True] | None
+) -> None:
     try:
-        remote.fetch(refspecs, callbacks=callbacks, proxy=True)
+        remote.fetch(refspecs, callbacks=callbacks, proxy=proxy)
     except _ERRORS as error:
         cut = re.search(r"socket|timed out|EOF|connection", str(error), re.IGNORECASE)
         if cut or getattr(error, "error_class", None) in _NETWORK_CLASSES:
@@ -200,13 +215,25 @@ def _configure(repository: pygit2.Repository, request: Request) -> None:
     if given.known_hosts:
         _write(request.cache / ".ssh" / "known_hosts", given.known_hosts)
     if given.authorities:
-        _write(request.cache / "ca.crt", given.authorities)
+        _write(request.cache / "ca.crt", _as_anchors(given.authorities))
         settings.set_ssl_cert_locations(str(request.cache / "ca.crt"), None)
     # "false" still follows a redirect within the host. libgit2 would send credentials to any.
     redirects = "false" if given.password or given.bearer_token else "initial"
     config = repository.config
     if "http.followRedirects" not in config or config["http.followRedirects"] != redirects:
         config["http.followRedirects"] = redirects
+
+
+def _as_anchors(authorities: str) -> str:
+    """OpenSSL trusts a CA that is no root only with this mark. Flux and curl trust any."""
+    anchors = (
+        base64.encodebytes(base64.b64decode(certificate) + _TRUSTED_FOR_SERVERS).decode()
+        for certificate in re.findall(r"BEGIN CERTIFICATE-----([^-]+)", authorities)
+    )
+    return "".join(
+        f"-----BEGIN TRUSTED CERTIFICATE-----\n{anchor}-----END TRUSTED CERTIFICATE-----\n"
+        for anchor in anchors
+    )
 
 
 def _write(file: Path, text: str) -> None:

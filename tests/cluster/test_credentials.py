@@ -1,12 +1,16 @@
+import base64
 import json
 from contextlib import closing
 
 import pytest
+import urllib3
 
 from gitopsd.cluster.connection import connect, connect_by_secret
+from gitopsd.cluster.credentials import connection_pools, from_secret
 from gitopsd.model.findings import Failure
 from tests.support import eventually, manifest
 from tests.support.cluster import service_account_user
+from tests.support.git_servers import Authority, GitHttpServer
 
 EXEC_VERSION = "client.authentication.k8s.io/v1"
 
@@ -135,3 +139,46 @@ def test_a_user_who_impersonates_is_refused_and_not_given_full_rights(sandbox, k
         connect(str(path))
     with pytest.raises(Failure, match="impersonates"):
         connect_by_secret("edge", path.read_bytes())
+
+
+def test_a_ca_that_is_no_root_and_has_no_key_usage_is_trusted_and_no_other(tmp_path):
+    """Python 3.13 checks strictly by default, and would refuse this CA for its extensions."""
+    root = Authority(tmp_path / "root")
+    issuing = Authority(tmp_path / "issuing", root=root)
+    with GitHttpServer(tmp_path, authority=issuing) as server:
+
+        def answer(authority):
+            data = base64.b64encode(authority.pem).decode()
+            config = {
+                "current-context": "c",
+                "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+                "clusters": [
+                    {
+                        "name": "c",
+                        "cluster": {"server": server.base, "certificate-authority-data": data},
+                    }
+                ],
+            }
+            pools = connection_pools(from_secret("c", json.dumps(config).encode())())
+            return pools.request("GET", server.base, retries=False).status
+
+        assert answer(issuing) == 404
+        with pytest.raises(urllib3.exceptions.SSLError):
+            answer(Authority(tmp_path / "other", root=root))
+
+
+def test_a_local_cluster_is_sent_to_no_proxy_but_its_own(
+    sandbox, kubeconfig, tmp_path, monkeypatch
+):
+    user = json.loads(sandbox.kubeconfig.read_text())["users"][0]["user"]
+    for name in ("no_proxy", "NO_PROXY", "https_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    with GitHttpServer(tmp_path) as general, GitHttpServer(tmp_path) as own:
+        monkeypatch.setenv("HTTPS_PROXY", general.base)
+        with closing(connect(str(kubeconfig(user)), None)) as api:
+            assert api.whoami()
+        proxied = kubeconfig(user, **{"proxy-url": own.base})
+        with pytest.raises(Failure), closing(connect(str(proxied), None)) as api:
+            api.whoami()
+
+    assert (bool(general.requests), bool(own.requests)) == (False, True)

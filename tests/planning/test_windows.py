@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -43,3 +43,28 @@ def test_a_window_that_cannot_be_read_is_named_and_never_opens(flaw):
     [finding] = window_findings([window], now)
 
     assert (finding.path, is_open([window], now)) == ("spec.windows[0]", False)
+
+
+def test_a_window_opens_once_in_the_hour_that_autumn_repeats():
+    window = Window(cron="30 2 * * SUN", duration="20m", time_zone="Europe/Berlin")
+    night = (at("2027-10-30T23:00:00Z") + timedelta(minutes=n) for n in range(240))
+
+    assert sum(is_open([window], minute) for minute in night) == 20
+
+
+@pytest.mark.parametrize(
+    ("cron", "days"),
+    [
+        ("@weekly", [11]),
+        ("@daily", [5, 6, 7, 8, 9, 10, 11]),
+        ("0 0 ? * WED", [7]),
+        ("0 0 * * SAT-SUN", [10, 11]),
+        ("0 0 * * mon,fri-sun", [5, 9, 10, 11]),
+        ("0 0 * * 6-0", [10, 11]),
+        ("0 0 * * SUN-MON", [5, 11]),
+    ],
+)
+def test_a_window_takes_cron_as_people_write_it(cron, days):
+    window = Window(cron=cron, duration="1h")
+
+    assert [d for d in range(5, 12) if is_open([window], at(f"2026-01-{d:02}T00:30Z"))] == days

@@ -131,3 +131,15 @@ def test_a_missing_folder_on_disk_suggests_the_nearest(repo):
         open_folder(repo.path / "cluster/prod")
 
     assert raised.value.findings[0].hint == f'Did you mean "{repo.path}/clusters/prod"?'
+
+
+@pytest.mark.parametrize("extension", ["objectformat = sha256", "refstorage = reftable"])
+def test_a_repository_of_a_newer_format_is_named_as_such(repo, extension):
+    repo.commit()
+    with (repo.path / ".git/config").open("a") as config:
+        config.write(f"[core]\nrepositoryformatversion = 1\n[extensions]\n{extension}\n")
+
+    with pytest.raises(Failure) as raised:
+        open_revision(repo.path, "main")
+
+    assert raised.value.findings[0].code == "source/format"

@@ -20,16 +20,18 @@ def _run(*command):
 
 
 class Authority:
-    """A private CA, and a certificate that it signed for `name`."""
+    """A private CA, and a certificate that it signed for `name`. A `root` signs the CA."""
 
-    def __init__(self, folder, name="IP:127.0.0.1"):
+    def __init__(self, folder, name="IP:127.0.0.1", root=None):
         folder.mkdir(parents=True, exist_ok=True)
         ca, ca_key = folder / "ca.crt", folder / "ca.key"
         self.certificate, self.key = folder / "tls.crt", folder / "tls.key"
+        self.signing = ("-CA", ca, "-CAkey", ca_key)
         new = ("openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-days", "2")
         new += ("-pkeyopt", "ec_paramgen_curve:P-256")
-        _run(*new, "-subj", f"/CN={folder.name}", "-keyout", ca_key, "-out", ca)
-        signed = ("-CA", ca, "-CAkey", ca_key, "-addext", f"subjectAltName={name}")
+        issuer = root.signing if root else ()
+        _run(*new, *issuer, "-subj", f"/CN={folder.name}", "-keyout", ca_key, "-out", ca)
+        signed = (*self.signing, "-addext", f"subjectAltName={name}")
         _run(*new, *signed, "-subj", "/CN=git", "-keyout", self.key, "-out", self.certificate)
         self.pem = ca.read_bytes()
 
@@ -95,6 +97,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._backend(git, body)
 
     do_POST = do_GET
+
+    def do_CONNECT(self):
+        """As a proxy, it lets nobody through."""
+        self.server.git.requests.append((self.command, self.path, None))
+        self._reply(407, {"Proxy-Authenticate": 'Basic realm="proxy"'})
 
     def log_message(self, *_):
         pass
