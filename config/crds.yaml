@@ -518,6 +518,11 @@ spec:
                                 type: string
                               gpus:
                                 type: integer
+                              owner:
+                                type: string
+                              created:
+                                type: string
+                                format: date-time
                             required:
                             - gpus
                             - name
@@ -1131,6 +1136,11 @@ spec:
                                 type: string
                               gpus:
                                 type: integer
+                              owner:
+                                type: string
+                              created:
+                                type: string
+                                format: date-time
                             required:
                             - gpus
                             - name

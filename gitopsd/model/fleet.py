@@ -1,6 +1,6 @@
 """Nodes and the pods that hold devices, reduced to what impact and health use."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -66,6 +66,19 @@ class Pod:
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+class Pool(NamedTuple):
+    """The nodes that get their driver from one resource."""
+
+    name: str
+    domain: str
+    """Of the extended resources that its GPUs are offered as."""
+    nodes: Sequence[Node]
+    driver: str = ""
+    """The version that the resource asks for."""
+    driver_label: str = ""
+    """The node label that tells which version a node has."""
 
 
 class Budget(NamedTuple):

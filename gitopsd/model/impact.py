@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Literal
 
 from gitopsd.model.findings import Location
@@ -28,6 +29,9 @@ class LostPod(Record):
     name: str
     node: str
     gpus: int
+    owner: str = ""
+    """The workload that made it, as KIND/NAME."""
+    created: datetime | None = None
 
 
 class NotAssessed(Record):

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from gitopsd.model.desired import Desired, DesiredSet, Expansion
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding
+from gitopsd.model.fleet import Pool
 from gitopsd.model.health import HEALTHY, Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import Kind, ObjectId
@@ -87,6 +88,10 @@ class Provider:
     def health(self, live: Json, context: Context) -> Health:
         """For one of `kinds`."""
         return HEALTHY
+
+    def pools(self, context: Context) -> Iterable[Pool]:
+        """All the vendor's nodes, by the live resource that gives them their driver."""
+        return ()
 
     def operands(self, objects: DesiredSet, context: Context) -> Expansion:
         """The DaemonSets that the operator will make, with the fields that the intent controls."""

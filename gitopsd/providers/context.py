@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property, lru_cache
 from sys import intern
 from typing import NamedTuple, TypeVar
@@ -94,7 +95,14 @@ class Context:
 
 
 def as_lost(pod: Pod, gpus: int) -> LostPod:
-    return LostPod(namespace=pod.namespace, name=pod.name, node=pod.node, gpus=gpus)
+    return LostPod(
+        namespace=pod.namespace,
+        name=pod.name,
+        node=pod.node,
+        gpus=gpus,
+        owner=f"{pod.owner_kind}/{pod.owner_name}" if pod.owner_kind else "",
+        created=datetime.fromisoformat(pod.created) if pod.created else None,
+    )
 
 
 def _declared(node: NodeFact) -> Node:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from gitopsd.model.clock import now
 from gitopsd.model.findings import Finding, errors
+from gitopsd.model.health import ObjectHealth
 from gitopsd.model.objects import DEFAULT_NAMESPACE
 from gitopsd.model.plan import Drift
 from gitopsd.model.resources import Ack, Control, Sync
@@ -50,6 +51,11 @@ def problems(sync: Sync) -> list[Finding]:
     return source + [found for found in errors(sync.status.findings) if found not in source]
 
 
+def worst_object(view: SyncView) -> ObjectHealth | None:
+    """The cause of a health that is not good."""
+    return next((one for one in view.objects if one.state == view.health != "healthy"), None)
+
+
 def wanted_commit(view: SyncView) -> str | None:
     """The pin, else the tip."""
     if view.sync.status.pin:
@@ -86,6 +92,10 @@ def command(sync: Sync, verb: str, *arguments: str) -> str:
 def advise(view: SyncView) -> Advice | None:
     """The most urgent thing that a command can do; None where there is none."""
     sync, status = view.sync, view.sync.status
+    # A rollback alone leaves a stuck node stuck.
+    if stuck := next((o for o in view.objects if o.state == "failed" and o.remedies), None):
+        purpose = f"the first of {len(stuck.remedies)} steps for {stuck.object}; take them in order"
+        return Advice(stuck.remedies[0].command, purpose)
     if view.health == "failed" and not status.pin and _has_healthy_past(sync):
         rollback = command(sync, "rollback", "--reason", f"{status.revision[:7]} is unhealthy")
         return Advice(rollback, "go back to the last healthy commit")

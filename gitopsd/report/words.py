@@ -1,14 +1,15 @@
 """Phrases that the terminal, Markdown and the web page share."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
-from typing import TypeVar
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple, TypeVar
 
 from gitopsd.model.clock import format_duration, now
 from gitopsd.model.findings import Finding
-from gitopsd.model.impact import Effect, Impact, NotAssessed
-from gitopsd.model.plan import UNREACHED, Action, Change, Drift, DriftField, Plan
+from gitopsd.model.impact import Effect, Impact, LostPod, NotAssessed
+from gitopsd.model.plan import UNREACHED, Action, Change, Drift, DriftField, DriftRound, Plan
 from gitopsd.model.resources import Control
 from gitopsd.model.verdict import Verdict, known_reasons, overall, verdict_of
 
@@ -47,6 +48,21 @@ DONE: dict[Action, str] = {
 }
 
 
+_HOUR = timedelta(hours=1)
+_OPENING_WORDS = {
+    *("a", "an", "the", "it", "its", "this", "that", "there", "no", "nothing", "you", "cannot"),
+    *("held", "since", "open", "acknowledged", "healed", "resolved"),
+}
+
+
+class InFlight(NamedTuple):
+    namespace: str
+    pods: int
+    gpus: int
+    hours: float
+    """Each pod's GPUs times its age."""
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -67,7 +83,32 @@ def short(commit: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].rstrip(".") + "."
+    """A first word that may be the name of something keeps its case."""
+    plain = text.partition(" ")[0].removesuffix(",") in _OPENING_WORDS
+    return (text[:1].upper() + text[1:] if plain else text).rstrip(".") + "."
+
+
+def gpu_hours(pods: Iterable[LostPod]) -> list[InFlight]:
+    """What stopping these pods would throw away, by namespace, the most first."""
+    moment = now()
+    by_namespace = defaultdict(list)
+    for pod in pods:
+        by_namespace[pod.namespace].append(pod)
+    rows = (
+        InFlight(
+            namespace,
+            len(own),
+            sum(pod.gpus for pod in own),
+            sum(pod.gpus * ((moment - (pod.created or moment)) / _HOUR) for pod in own),
+        )
+        for namespace, own in by_namespace.items()
+    )
+    return sorted(rows, key=lambda row: (-round(row.hours), -row.gpus, row.namespace))
+
+
+def natural(name: str) -> list[str]:
+    """A sort key by which gpu-2 comes before gpu-10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def ago(moment: datetime | None) -> str:
@@ -106,6 +147,11 @@ def episode(drift: Drift) -> str:
     if drift.ended and drift.first_seen:
         parts.append(f"ended after {format_duration(drift.ended - drift.first_seen)}")
     return ", ".join(parts)
+
+
+def edit_round(past: DriftRound) -> str:
+    when = f" at {stamp(past.seen)}" if past.seen else ""
+    return f"{'deleted' if past.deleted else 'edited'}{when}{' and healed' if past.healed else ''}"
 
 
 def no_drift(recorded: bool, filtered: bool) -> str:
@@ -147,7 +193,7 @@ def kind_tally(changes: Iterable[Change]) -> list[tuple[Action, int, str]]:
 
 def nodes_by_effects(impact: Impact) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = defaultdict(list)
-    for node in impact.nodes:
+    for node in sorted(impact.nodes, key=lambda node: natural(node.name)):
         effects = ", ".join(word for effect, word in EFFECTS.items() if effect in node.effects)
         groups[effects].append(node.name)
     return groups

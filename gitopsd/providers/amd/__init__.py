@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from gitopsd.model.desired import Desired, DesiredSet, Expansion, Mount
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding
+from gitopsd.model.fleet import Pool
 from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
@@ -63,6 +64,11 @@ class AmdProvider(Provider):
     def health(self, live: Json, context: Context) -> Health:
         version = running.running_version(context) or running.labelled_version(live)
         return health_of(DeviceConfig(live, version))
+
+    def pools(self, context: Context) -> Iterable[Pool]:
+        from gitopsd.providers.amd.pools import pools
+
+        return pools(context)
 
     def operands(self, objects: DesiredSet, context: Context) -> Expansion:
         openshift = bool(context.facts.openshift)

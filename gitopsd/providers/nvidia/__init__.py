@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from gitopsd.model.desired import DesiredSet, Expansion
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding
+from gitopsd.model.fleet import Pool
 from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
@@ -55,6 +56,11 @@ class NvidiaProvider(Provider):
 
     def references(self, body: Json) -> Iterable[ObjectId]:
         return references.references(body)
+
+    def pools(self, context: Context) -> Iterable[Pool]:
+        from gitopsd.providers.nvidia.pools import pools
+
+        return pools(context)
 
     def operands(self, objects: DesiredSet, context: Context) -> Expansion:
         return operands.operands(objects, context)

@@ -108,7 +108,7 @@ def operator_version(body: Json, context: Context) -> str | None:
 def site_of(version: str | None, context: Context) -> Site:
     version = version or NEWEST.version
     release = find_release(version) or NEWEST
-    nodes = [node for node in context.nodes if _has_gpu(node)]
+    nodes = [node for node in context.nodes if has_gpu(node)]
     openshift = next(iter(context.select(OPENSHIFT)), context.facts.openshift or "")
     streams = context.select(DRIVER_TOOLKIT) if openshift else ()
     operator = running_operator(context)
@@ -127,7 +127,7 @@ def site_of(version: str | None, context: Context) -> Site:
     )
 
 
-def _has_gpu(node: Node) -> bool:
+def has_gpu(node: Node) -> bool:
     if any(node.labels.get(label) == "true" for label in _NVIDIA_LABELS):
         return True
     if node.declared:

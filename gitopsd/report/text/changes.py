@@ -63,6 +63,8 @@ def _details(change: Change, limits: Limits) -> Iterator[Line]:
         for field in shown:
             yield from _field(field, limits)
         yield from more(rest, "more fields")
+        if change.more_fields:
+            yield line((f"… and {words.count(change.more_fields, 'field')} not on record", "dim"))
     for note in change.notes:
         yield from paragraph(note, lead=("note: ", "cyan"))
 

@@ -73,12 +73,22 @@ def _drift(sync: Sync, drift: Drift, limits: Limits) -> Iterator[Line]:
     shown, rest = words.first(drift.fields, limits.rows)
     for field in shown:
         yield from indented(_field(field, limits))
-    yield from indented(more(rest, "more fields"))
+    yield from indented(more(rest + drift.more_fields, "more fields"))
+    yield from indented(_rounds(drift, limits))
     for ack in advice.acks(sync):
         if drift.state == "acknowledged" and ack.object.id == drift.object.id:
             yield line(words.control(ack), lead=("  acknowledged ", "cyan"))
     if drift.note:
         yield from paragraph(drift.note, lead=("  note: ", "cyan"))
+
+
+def _rounds(drift: Drift, limits: Limits) -> Iterator[Line]:
+    shown, rest = words.first(drift.rounds[::-1], limits.rows and 3)
+    for past in shown:
+        yield line((f"earlier, {words.edit_round(past)}", "dim"))
+        for field in () if past.deleted else words.first(past.fields, limits.rows)[0]:
+            yield from indented(_field(field, limits))
+    yield from more(rest, "earlier edits")
 
 
 def _field(field: DriftField, limits: Limits) -> Iterator[Line]:

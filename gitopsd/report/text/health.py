@@ -79,7 +79,9 @@ def _rollout(nodes: Sequence[NodeProgress], limit: int | None) -> Iterator[Line]
         f" {states['done']:,} of {words.count(len(nodes), 'node')} done{others}",
         lead=text(("■" * filled, "green"), ("□" * (_BAR - filled), "dim")),
     )
-    ordered = sorted(nodes, key=lambda node: list(_NODE_TONES).index(node.state))
+    ordered = sorted(
+        nodes, key=lambda node: (list(_NODE_TONES).index(node.state), words.natural(node.name))
+    )
     shown, rest = words.first(ordered, limit)
     yield from table(
         (node.name, (node.state, STYLES[_NODE_TONES[node.state]]), (node.detail, "dim"))

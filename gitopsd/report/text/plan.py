@@ -145,6 +145,7 @@ def _impact(
     rows = (
         ("Nodes", _nodes(impact, limits)),
         ("Pods lost", _pods(impact, limits, pod_count)),
+        ("In flight", _in_flight(impact, limits) if pod_count == len(impact.pods) else ()),
         ("DaemonSets", daemon_sets),
         ("Notes", [*(row for note in notes for row in paragraph(note)), *more(others)]),
     )
@@ -167,6 +168,15 @@ def _nodes(impact: Impact, limits: Limits) -> Iterator[Line]:
         yield line(summary)
     for effects, names in words.nodes_by_effects(impact).items():
         yield line((f"{effects}: ", "yellow"), words.listing(names, limits.rows))
+
+
+def _in_flight(impact: Impact, limits: Limits) -> Iterator[Line]:
+    shown, rest = words.first(words.gpu_hours(impact.pods), limits.rows)
+    yield from table(
+        (row.namespace, f"{row.hours:,.0f} GPU-hours", words.count(row.pods, "pod"))
+        for row in shown
+    )
+    yield from more(rest, "more namespaces")
 
 
 def _pods(impact: Impact, limits: Limits, pod_count: int) -> Iterator[Line]:

@@ -61,9 +61,16 @@ def _screen(view: SyncView, limits: Limits) -> Iterator[Line]:
 
 def _overview(views: Sequence[SyncView]) -> Iterator[Line]:
     header = ("NAME", "GIT", "COMMIT", "HEALTH", "HELD", "DRIFT", "FETCHED", "NEXT")
-    paused = [(view.sync.name, [*_pauses(view.sync), *_acks(view.sync, _ROWS)]) for view in views]
+    paused = [(view.sync.name, list(_remarks(view))) for view in views]
     width = max((len(name) for name, lines in paused if lines), default=0) + 2
     return sections(table(map(_row, views), header), fields(paused, width))
+
+
+def _remarks(view: SyncView) -> Iterator[Line]:
+    if view.health == "failed" and (worst := advice.worst_object(view)):
+        yield marked("bad", str(worst.object), f": {worst.message}".partition("\n")[0])
+    yield from _pauses(view.sync)
+    yield from _acks(view.sync, _ROWS)
 
 
 def _next_step(view: SyncView) -> Iterator[Line]:

@@ -69,13 +69,14 @@ def _version(
 def _rollout(config: DeviceConfig, change: str, nodes: Sequence[Node], context: Context) -> Impact:
     reboots = config.is_on("driver", "upgradePolicy", switch="rebootRequired", default=True)
     ready = [node for node in nodes if node.ready and not node.cordoned]
-    later = listed([node.name for node in nodes if not node.ready or node.cordoned])
+    later = [node.name for node in nodes if not node.ready or node.cordoned]
     slots = config.upgrade_slots(len(config.select(context.nodes)))
     fate = "loses its GPU pods and reboots" if reboots else "loses its GPU pods"
     return Impact(
         disruptive=True,
         reasons=(f"{config}: {change}; each node {fate}",),
-        notes=(f"{config}: upgraded once Ready and schedulable: {later}",) if later else (),
+        notes=(f"{config}: upgraded once Ready and schedulable: {listed(later)}",) if later else (),
+        later=tuple(later),
         nodes=on_nodes(ready, (*_UPGRADE, "reboot") if reboots else _UPGRADE),
         pods=context.gpu_pods(ready, RESOURCE_DOMAIN),
         at_once=min(slots, len(ready) or slots) if slots else None,
