@@ -17,6 +17,15 @@ _IMMUTABLE = re.compile(
     r"|pod updates may not change|may not be changed in an update|updates to \w+ are forbidden"
 )
 _RBAC = re.compile(r'User "[^"]*" cannot \w+ (resource|path) "[^"]*".*')
+# Built-in admission says only in words what it looked for. A name is the pattern's group.
+_WANTING = {
+    "ServiceAccount": re.compile(r'serviceaccount "([^"]+)" not found'),
+    "PriorityClass": re.compile(r"no PriorityClass with name (\S+) was found"),
+    "RuntimeClass": re.compile(r'RuntimeClass "([^"]+)" not found'),
+    "ResourceQuota": re.compile(r"(?:exceeded|failed) quota: ([^,:]+)"),
+    "LimitRange": re.compile(r"(?:imum \S+ usage|request ratio) per \w+ is()"),
+    "StorageClass": re.compile(r"storageclass that provisions the pvc must support resize()"),
+}
 _ANONYMOUS = 'User "system:anonymous" cannot'
 _HINTS = {
     401: ("cluster/unauthorized", "Log in again, or check the kubeconfig's credentials."),
@@ -58,6 +67,13 @@ class ApiError(Failure):
         )
         self.forbidden = rbac is not None
         self.by_admission = "admission webhook" in message or "AdmissionPolicy" in message
+        self.wanting = [
+            (kind, found[1])
+            for kind, pattern in _WANTING.items()
+            if status == 403 and (found := pattern.search(message))
+        ]
+        """The kind and name of each object that the server missed, or that was in its way."""
+        self.escalates = status == 403 and "attempting to grant RBAC permissions" in message
         self.webhook_is_down = "failed calling webhook" in message
         self.malformed = any(phrase in message for phrase in _BAD_MANIFEST) or (
             status == 400 and not self.by_admission

@@ -11,6 +11,7 @@ from gitopsd.model.snapshot import Commit
 
 Action = Literal["create", "update", "replace", "delete"]
 DriftState = Literal["open", "acknowledged", "healed", "resolved"]
+ONGOING: tuple[DriftState, ...] = ("open", "acknowledged")
 
 
 class FieldChange(Record):
@@ -92,6 +93,8 @@ class Drift(Record):
     fields: tuple[DriftField, ...] = ()
     note: str = ""
     """Why it is not healed, where the policy would heal it."""
+    restoring: bool | None = None
+    """It is an operand, and its operator has been asked to restore it."""
     first_seen: datetime | None = None
     last_seen: datetime | None = None
     ended: datetime | None = None

@@ -1,18 +1,25 @@
-"""Verdicts on single objects, joined into what one pass knows."""
+"""The diffs of single objects, joined into all that one comparison found."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
-from gitopsd.model.findings import Finding
+from gitopsd.model.findings import Finding, errors
 from gitopsd.model.impact import combined
-from gitopsd.model.objects import CRD, NAMESPACE, ObjectId, ObjectRef
+from gitopsd.model.objects import CRD, ObjectId, ObjectRef
 from gitopsd.model.plan import Drift, FieldChange, Plan, Wait
-from gitopsd.planning.holds import Batch, is_mass_deletion
-from gitopsd.planning.inventory import Entries, Entry, Revision
-from gitopsd.planning.policy import SyncPolicy, select
-from gitopsd.planning.steps import FOUNDATIONS, ObjectDiff, Read, Step
+from gitopsd.planning.errors import ErrorKind, ObjectError
+from gitopsd.planning.gate import ChangeSet, select
+from gitopsd.planning.holds import Batch, Scene, find_holds, is_mass_deletion
+from gitopsd.planning.inventory import Entries, Entry
+from gitopsd.planning.policy import SyncPolicy
+from gitopsd.planning.situations import ObjectDiff
+from gitopsd.planning.steps import Apply, Delete, Read, Restore, Step, is_prerequisite
 from gitopsd.planning.wanted import defined_kind
-from gitopsd.providers.base import OperandDrift, State
+from gitopsd.providers.base import OperandDrift
+from gitopsd.providers.context import Context
+
+D = TypeVar("D", bound=Drift)
 
 RESTORING = "The operator has been asked to restore it."
 _NOT_VALIDATED = "Not validated: it needs something that this plan creates or changes."
@@ -20,83 +27,127 @@ _NOT_VALIDATED = "Not validated: it needs something that this plan creates or ch
 
 @dataclass
 class ComparisonResult:
+    """Every difference between a Sync's desired state and its cluster."""
+
     findings: list[Finding] = field(default_factory=list)
+    outages: set[Finding] = field(default_factory=set)
+    """The findings that only say that the server is in trouble."""
     changes: list[Step] = field(default_factory=list)
     waiting: list[Step] = field(default_factory=list)
+    refused: list[Step] = field(default_factory=list)
+    """What a commit with errors would have done."""
     healing: list[Step] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
     drifts: dict[ObjectId, Drift] = field(default_factory=dict)
     unjudged: set[ObjectId] = field(default_factory=set)
     entries: dict[ObjectId, Entry | None] = field(default_factory=dict)
     """What the inventory learns with no write; None forgets."""
-    passing: bool = False
+    recheck: bool = False
     """Something in it may change with no event, so it is worth another look."""
-    before: State = field(default_factory=dict)
-    batches: list[Batch] = field(default_factory=list)
-    shown: list[Batch] = field(default_factory=list)
-    """For a plan alone: what waits, and what a commit with errors would have done."""
+    no_baseline: bool = False
+    """Some drift has no fields, since the commit that its object came from cannot be read."""
+    scene: Scene = field(default_factory=lambda: Scene({}, {}, Context()))
+
+    @property
+    def only_outages(self) -> bool:
+        return self.outages.issuperset(errors(self.findings))
+
+    def add_error(self, error: ObjectError) -> None:
+        self.findings += error.findings
+        self.outages.update(error.findings if error.transient else ())
 
     def add_operand(self, drift: OperandDrift) -> None:
         ref = ObjectRef.of(drift.operand)
-        note = "" if drift.restore else RESTORING
-        self.drifts[ref.id] = Drift(object=ref, fields=tuple(drift.fields), note=note)
+        found = Drift(object=ref, fields=tuple(drift.fields))
+        self.drifts[ref.id] = found if drift.restore else restoring(found)
         if drift.restore:
             fields = (FieldChange(path=f.path, before=f.live, after=f.want) for f in drift.fields)
-            step = Step(
-                "update",
-                ref.id,
-                Entry(ref.api_version, Revision("", "")),
-                via="restore",
+            step = Restore(
+                id=ref.id,
+                api_version=ref.api_version,
                 read=Read(drift.operand["metadata"]["uid"], "", ""),
-                manifest=drift.restore,
+                patch=drift.restore,
                 fields=tuple(fields),
-                healing=True,
                 impact=drift.impact,
             )
             self.healing.append(step)
 
-    def plan(self, mandate: SyncPolicy, *, with_healing: bool) -> Plan:
-        choice = select(self.batches, mandate, self.before)
-        batches = [batch for batch in self.batches + self.shown if not batch.healing]
-        if with_healing:
-            changing = {step.id: batch for batch in batches for step in batch.steps if step.writes}
-            for healing in (batch for batch in self.batches if batch.healing):
-                change = changing.get(healing.steps[0].id)
-                # As in a sync, only healing that can go ahead of a held change stands beside it.
-                if change is None or (change.hold and not healing.hold):
-                    batches.append(healing)
+    def select(self, policy: SyncPolicy) -> ChangeSet:
+        return select(self.changes, self.healing, self.scene, policy)
+
+    def plan(self, policy: SyncPolicy, *, with_healing: bool) -> Plan:
+        chosen = self.select(policy)
+        shown = [
+            batch
+            for steps in (self.waiting, self.refused)
+            for batch in find_holds(steps, self.scene, policy)
+        ]
+        batches = [batch for batch in chosen.batches + shown if not batch.healing]
+        batches += _healing_beside(batches, chosen.batches) if with_healing else []
         steps = sorted((step for batch in batches for step in batch.steps), key=lambda s: s.id)
+        indirect = (s for s in steps if not s.writes and (s.fields or s.action == "create"))
         return Plan(
             findings=tuple(self.findings),
             changes=tuple(step.change() for step in steps if step.writes),
-            indirect=tuple(
-                step.change()
-                for step in steps
-                if not step.writes and (step.fields or step.action == "create")
-            ),
+            indirect=tuple(step.change() for step in indirect),
             impact=combined(impact for batch in batches for impact in batch.impacts),
-            holds=tuple(batch.hold for batch in choice.held + self.shown if batch.hold),
-            waits=(*self.waits, *choice.waits),
+            holds=tuple(batch.hold for batch in chosen.held + shown if batch.hold),
+            waits=(*self.waits, *chosen.waits),
             drifts=tuple(self.drifts[id] for id in sorted(self.drifts)),
         )
 
 
-def join(verdicts: Mapping[ObjectId, ObjectDiff], entries: Entries) -> ComparisonResult:
-    survey = ComparisonResult()
-    steps = [step for v in verdicts.values() for step in (v.change, v.healing) if step]
-    foundations = [s for s in steps if s.id.kind in FOUNDATIONS and s.via == "apply"]
-    for id, verdict in verdicts.items():
-        survey.findings += verdict.findings
-        survey.passing |= verdict.passing
-        if not verdict.judged:
-            survey.unjudged.add(id)
-        if verdict.forget or verdict.entry:
-            survey.entries[id] = verdict.entry
-        _add_change(survey, id, verdict, entries, foundations)
-        _add_drift(survey, id, verdict, foundations)
-    _mark_mass_deletion(survey, entries)
-    survey.findings = _one_refusal_a_document(survey.findings)
-    return survey
+def restoring(drift: D) -> D:
+    """Marks the drift of an operand that its operator has been asked to restore."""
+    return drift.model_copy(update={"restoring": True, "note": RESTORING})
+
+
+def _healing_beside(commit: Sequence[Batch], batches: Iterable[Batch]) -> list[Batch]:
+    """As in a sync, an object that the commit changes is healed only ahead of a held change."""
+    changing = {step.id: batch for batch in commit for step in batch.steps if step.writes}
+    return [
+        healing
+        for healing in batches
+        if healing.healing
+        if (change := changing.get(healing.steps[0].id)) is None
+        or (change.hold and not healing.hold)
+    ]
+
+
+def join(diffs: Mapping[ObjectId, ObjectDiff], entries: Entries) -> ComparisonResult:
+    result = ComparisonResult()
+    steps = [step for diff in diffs.values() for step in (diff.change, diff.healing) if step]
+    prerequisites = list(filter(is_prerequisite, steps))
+    for id, diff in diffs.items():
+        if diff.error:
+            result.add_error(diff.error)
+        result.recheck |= diff.recheck
+        result.no_baseline |= diff.no_baseline
+        if not diff.judged:
+            result.unjudged.add(id)
+        if diff.forget or diff.entry:
+            result.entries[id] = diff.entry
+        _add_change(result, id, diff, entries, prerequisites)
+        _add_drift(result, id, diff, prerequisites)
+    _mark_mass_deletion(result, entries)
+    result.findings = _one_refusal_a_document(result.findings)
+    return result
+
+
+def mends(other: Step, step: Step) -> bool:
+    """Whether `step` may have failed its dry run only for want of `other`."""
+    error = step.error
+    if error is None or other.id == step.id:
+        return False
+    if _defines(other, step):
+        return error.kind in (ErrorKind.INVALID, ErrorKind.MISSING_PREREQUISITE)
+    return any(need.is_met_by(other.id, step.id.namespace) for need in error.needs)
+
+
+def _defines(crd: Step, step: Step) -> bool:
+    return (
+        isinstance(crd, Apply) and crd.id.type == CRD and defined_kind(crd.manifest) == step.id.type
+    )
 
 
 def _one_refusal_a_document(findings: Sequence[Finding]) -> list[Finding]:
@@ -114,69 +165,52 @@ def _one_refusal_a_document(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _add_change(
-    survey: ComparisonResult,
+    result: ComparisonResult,
     id: ObjectId,
-    verdict: ObjectDiff,
+    diff: ObjectDiff,
     entries: Entries,
-    foundations: Sequence[Step],
+    prerequisites: Sequence[Step],
 ) -> None:
-    step = verdict.change
-    deferred = step is not None and bool(step.unproven) and _rests_on(step, foundations)
-    unserved = step is not None and deferred and any(_defines(f, step) for f in foundations)
-    if verdict.wait and not unserved:
-        api_version = step.entry.api_version if step else _api_version(id, entries)
-        survey.waits.append(Wait(object=ObjectRef.to(id, api_version), reason=verdict.wait))
-        survey.waiting += [replace(step, notes=(f"It waits: {verdict.wait}.",))] if step else []
-    elif step and deferred:
-        survey.changes.append(replace(step, notes=(*step.notes, _NOT_VALIDATED)))
+    step = diff.change
+    mended_by = (
+        [other for other in prerequisites if mends(other, step)] if step and step.error else []
+    )
+    gets_its_kind = step is not None and any(_defines(other, step) for other in mended_by)
+    if diff.wait and not gets_its_kind:
+        api_version = step.api_version if step else _api_version(id, entries)
+        result.waits.append(Wait(object=ObjectRef.to(id, api_version), reason=diff.wait))
+        result.waiting += [replace(step, notes=(f"It waits: {diff.wait}.",))] if step else []
+    elif step and mended_by:
+        result.changes.append(replace(step, notes=(*step.notes, _NOT_VALIDATED)))
     elif step:
-        survey.findings += step.unproven
-        survey.changes.append(step)
+        if step.error:
+            result.add_error(step.error)
+        result.changes.append(step)
 
 
 def _add_drift(
-    survey: ComparisonResult, id: ObjectId, verdict: ObjectDiff, foundations: Sequence[Step]
+    result: ComparisonResult, id: ObjectId, diff: ObjectDiff, prerequisites: Sequence[Step]
 ) -> None:
-    drift, step = verdict.drift, verdict.healing
-    if drift and step and step.unproven and not _rests_on(step, foundations):
-        note = f"It cannot be healed: {step.unproven[0].message}"
+    drift, step = diff.drift, diff.healing
+    if drift and step and step.error and not any(mends(other, step) for other in prerequisites):
+        note = f"It cannot be healed: {step.error.message}"
         drift, step = drift.model_copy(update={"note": note}), None
     if drift:
-        survey.drifts[id] = drift
+        result.drifts[id] = drift
     if step:
-        survey.healing.append(step)
+        result.healing.append(step)
 
 
 def _api_version(id: ObjectId, entries: Entries) -> str:
     return entries[id].api_version if id in entries else f"{id.group}/v1".lstrip("/")
 
 
-def _rests_on(step: Step, foundations: Iterable[Step]) -> bool:
-    """Whether its dry run may have failed only for want of one of these."""
-    said = " ".join(finding.message for finding in step.unproven)
-    for other in foundations:
-        if other.id.type == NAMESPACE:
-            helps = other.action == "create" or "forbidden" in said
-            needed = other.id.name == step.id.namespace and helps
-        elif other.id.type == CRD:
-            needed = _defines(other, step)
-        else:
-            needed = other.id.name in said and step.unproven[0].code.startswith("cluster/")
-        if needed and other.id != step.id:
-            return True
-    return False
-
-
-def _defines(crd: Step, step: Step) -> bool:
-    return crd.id.type == CRD and defined_kind(crd.manifest or {}) == step.id.type
-
-
-def _mark_mass_deletion(survey: ComparisonResult, entries: Entries) -> None:
-    deletions = sum(step.via == "delete" for step in survey.changes)
+def _mark_mass_deletion(result: ComparisonResult, entries: Entries) -> None:
+    deletions = sum(isinstance(step, Delete) for step in result.changes)
     if not deletions:
         return
     if is_mass_deletion(deletions, sum(entry.role != "watched" for entry in entries.values())):
-        for index, step in enumerate(survey.changes):
-            if step.via == "delete":
-                entry = survey.entries[step.id] = step.entry._replace(role="leaving-in-bulk")
-                survey.changes[index] = replace(step, entry=entry)
+        for index, step in enumerate(result.changes):
+            if isinstance(step, Delete):
+                entry = result.entries[step.id] = step.entry._replace(role="leaving-in-bulk")
+                result.changes[index] = replace(step, entry=entry)

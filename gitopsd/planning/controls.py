@@ -18,17 +18,12 @@ from gitopsd.model.resources import (
 )
 from gitopsd.model.views import Notice
 from gitopsd.planning import windows
-from gitopsd.planning.policy import Stance, SyncPolicy
+from gitopsd.planning.policy import SyncPolicy
 
 C = TypeVar("C", bound=Control)
 
 _LONGEST_WARNING = timedelta(hours=24)
 _MOST_ACKS = 200
-
-
-def stance(sync: Sync, now: datetime) -> Stance:
-    acknowledged = frozenset(ack.object.id for ack in sync.status.acks if _holds(ack, now))
-    return Stance(sync.spec.policy == "heal", acknowledged)
 
 
 def standing_policy(sync: Sync, now: datetime) -> SyncPolicy:
@@ -40,6 +35,8 @@ def standing_policy(sync: Sync, now: datetime) -> SyncPolicy:
         heals=acts and sync.spec.policy == "heal",
         window_open=acts and status.pin is None and windows.is_open(sync.spec.windows, now),
         shown=frozenset(hold.id for hold in status.holds),
+        self_heal=sync.spec.policy == "heal",
+        acknowledged=frozenset(ack.object.id for ack in status.acks if _holds(ack, now)),
     )
 
 
@@ -118,7 +115,7 @@ def aged(sync: Sync, now: datetime) -> tuple[SyncStatus, list[Notice]]:
 
 
 def moments(sync: Sync, now: datetime) -> Iterator[datetime]:
-    """When the mandate next changes by the clock alone."""
+    """When the policy next changes by the clock alone."""
     status = sync.status
     for control in filter(None, (status.suspension, *status.acks)):
         if control.until:

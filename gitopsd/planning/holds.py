@@ -1,19 +1,53 @@
-"""Which steps wait for a person, and which go together."""
+"""Why writes wait for a person, what releases them, and which wait together."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, Flag, auto
+from functools import reduce
+from operator import and_
+from typing import NamedTuple
 
 from gitopsd.model.impact import Impact, combined
 from gitopsd.model.objects import CONFIG_MAP, CRD, NAMESPACE, SECRET, Kind, ObjectId, digest
 from gitopsd.model.plan import Hold
 from gitopsd.model.record import Json
-from gitopsd.planning.steps import Step
+from gitopsd.planning.policy import SyncPolicy
+from gitopsd.planning.steps import Delete, Replace, Restore, Step
 from gitopsd.planning.wanted import Wanted
 from gitopsd.providers import pipeline
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context
 from gitopsd.providers.registry import BY_KIND
+
+
+class Release(Flag):
+    APPROVAL = auto()
+    WINDOW = auto()
+    MANUAL_SYNC = auto()
+
+
+class Cause(Enum):
+    DISRUPTS = auto()
+    """A commit costs GPU jobs, at a pace that the operator keeps, or may do so."""
+    DISRUPTS_UNPACED = auto()
+    DISRUPTS_BY_HEALING = auto()
+    DELETES = auto()
+    REPLACES = auto()
+    OVERWRITES_DRIFT = auto()
+    OVERWRITES_ACKNOWLEDGED = auto()
+
+
+RELEASED_BY = {
+    Cause.DISRUPTS: Release.APPROVAL | Release.WINDOW,
+    Cause.DISRUPTS_UNPACED: Release.APPROVAL,
+    Cause.DISRUPTS_BY_HEALING: Release.APPROVAL,
+    Cause.DELETES: Release.APPROVAL,
+    Cause.REPLACES: Release.APPROVAL,
+    Cause.OVERWRITES_DRIFT: Release.APPROVAL | Release.MANUAL_SYNC,
+    Cause.OVERWRITES_ACKNOWLEDGED: Release.APPROVAL,
+}
+"""A hold with several causes is released only by what releases them all."""
 
 _LOST_WITH = {
     NAMESPACE: "everything in it",
@@ -21,6 +55,13 @@ _LOST_WITH = {
     Kind("", "PersistentVolumeClaim"): "its data",
 }
 _SMALL_INVENTORY = 5
+_NO_IMPACT = Impact.model_construct()
+
+
+class Reason(NamedTuple):
+    cause: Cause
+    sentence: str = ""
+    """Hashed into the hold's id, so rewording one voids the approvals that are under way."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +72,7 @@ class Batch:
     impacts: Sequence[Impact] = ()
     """One for each object that has any."""
     hold: Hold | None = None
-    only_overwrites: bool = False
-    """It is held only for the drift that it overwrites, which a person's sync undoes anyway."""
+    released_by: Release = Release.APPROVAL
 
     @property
     def healing(self) -> bool:
@@ -40,105 +80,133 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Assessor:
+class Scene:
+    """What writes are judged against."""
+
     wanted: Mapping[ObjectId, Wanted]
     before: State
     context: Context
-    heals: bool
-    """The policy undoes drift by itself, so overwriting it needs no leave."""
-    acknowledged: frozenset[ObjectId]
 
-    def commit(self, steps: Sequence[Step]) -> list[Batch]:
-        impacts = self._impacts(steps)
-        deletions = [step for step in steps if step.via == "delete"]
-        bulk = [step for step in deletions if step.entry.role == "leaving-in-bulk"]
-        batches = self._by_definition([step for step in steps if step.via != "delete"], impacts)
-        if bulk:
-            batches.append(self._batch(bulk, impacts))
-        if others := [step for step in deletions if step.entry.role != "leaving-in-bulk"]:
-            batches += [self._batch([step], impacts) for step in others]
-        return batches
-
-    def healing(self, steps: Sequence[Step]) -> list[Batch]:
-        impacts = self._impacts(steps)
-        return [self._batch([step], impacts) for step in steps]
-
-    def _impacts(self, steps: Sequence[Step]) -> dict[ObjectId, Impact]:
-        steering = [step for step in steps if step.id.type in BY_KIND]
+    def after(self, steps: Iterable[Step]) -> dict[ObjectId, Json]:
+        """The state that these steps leave."""
         after = dict(self.before)
-        for step in steering:
-            if step.via == "delete":
+        for step in steps:
+            if isinstance(step, Delete):
                 after.pop(step.id, None)
             elif step.after:
                 after[step.id] = step.after
-        impacts = pipeline.impacts(self.before, after, self.context) if steering else {}
-        return impacts | {step.id: step.impact for step in steps if step.impact}
+        return after
 
-    def _by_definition(self, steps: list[Step], impacts: dict[ObjectId, Impact]) -> list[Batch]:
-        groups: dict[Hashable, list[Step]] = defaultdict(list)
-        for step in steps:
-            groups[self._definition(step.id)].append(step)
-        # A change can hit the nodes of a sibling that does not change itself.
-        hit: dict[Hashable, dict[ObjectId, Impact]] = defaultdict(dict)
-        for id, impact in impacts.items():
-            hit[self._definition(id)][id] = impact
-        batches = {
-            key: self._batch(members, hit.get(key, {}), hit.get(key, ()))
-            for key, members in groups.items()
-        }
-        for key in [key for key, batch in batches.items() if batch.hold and key in hit]:
-            bodies = [
-                body for s in groups[key] for body in (s.after, self.before.get(s.id)) if body
-            ]
-            named = [
-                other
-                for other, batch in batches.items()
-                if other != key and all(is_named(step.id, bodies) for step in batch.steps)
-            ]
-            members = groups[key] + [step for other in named for step in batches.pop(other).steps]
-            batches[key] = self._batch(members, hit[key], hit[key])
-        return list(batches.values())
+    def impacts(self, steps: Sequence[Step]) -> dict[ObjectId, Impact]:
+        assessed = [step for step in steps if step.after or step.id in self.before]
+        found = (
+            pipeline.impacts(self.before, self.after(assessed), self.context) if assessed else {}
+        )
+        return found | {step.id: step.impact for step in steps if isinstance(step, Restore)}
 
-    def _definition(self, id: ObjectId) -> Hashable:
+    def definition(self, id: ObjectId) -> Hashable:
         return wanted.desired.document if (wanted := self.wanted.get(id)) else id
 
-    def _batch(
-        self,
-        steps: Sequence[Step],
-        impacts: Mapping[ObjectId, Impact],
-        also: Iterable[ObjectId] = (),
-    ) -> Batch:
-        writes = [step for step in steps if step.writes]
-        parts = [
-            impacts[id] for id in dict.fromkeys([*(s.id for s in steps), *also]) if id in impacts
+
+def find_holds(steps: Sequence[Step], scene: Scene, policy: SyncPolicy) -> list[Batch]:
+    """Judges the steps as one change to the cluster, and groups them into batches."""
+    impacts = scene.impacts(steps)
+    changes = [step for step in steps if not step.healing and not isinstance(step, Delete)]
+    deletions = [step for step in steps if isinstance(step, Delete)]
+    bulk = [step for step in deletions if step.entry.role == "leaving-in-bulk"]
+    alone: list[Step] = [step for step in deletions if step.entry.role != "leaving-in-bulk"]
+    alone += [step for step in steps if step.healing]
+    return [
+        *_by_definition(changes, impacts, scene, policy),
+        *([batch_of(bulk, impacts, policy)] if bulk else []),
+        *(batch_of([step], impacts, policy) for step in alone),
+    ]
+
+
+def _by_definition(
+    steps: Sequence[Step], impacts: Mapping[ObjectId, Impact], scene: Scene, policy: SyncPolicy
+) -> list[Batch]:
+    """A definition's objects go together; if held, with the ConfigMaps and Secrets they name."""
+    groups: dict[Hashable, list[Step]] = defaultdict(list)
+    for step in steps:
+        groups[scene.definition(step.id)].append(step)
+    # A change can hit the nodes of a sibling that does not change itself.
+    hit: dict[Hashable, dict[ObjectId, Impact]] = defaultdict(dict)
+    for id, impact in impacts.items():
+        hit[scene.definition(id)][id] = impact
+    batches = {
+        key: batch_of(members, hit.get(key, {}), policy, hit.get(key, ()))
+        for key, members in groups.items()
+    }
+    for key in [key for key, batch in batches.items() if batch.hold and key in hit]:
+        bodies = [body for s in groups[key] for body in (s.after, scene.before.get(s.id)) if body]
+        named = [
+            other
+            for other, batch in batches.items()
+            if other != key and all(is_named(step.id, bodies) for step in batch.steps)
         ]
-        parts = parts if writes else []
-        impact = combined(parts) if parts else None
-        guards = list(dict.fromkeys(reason for step in writes for reason in _guards(step)))
-        overwritten = [step.id for step in writes if step.overwrites_drift]
-        objections = [
-            f"it would overwrite {'the acknowledged' if id in self.acknowledged else 'a'} "
-            f"hand edit of {id}"
-            for id in overwritten
-            if not self.heals or id in self.acknowledged
-        ]
-        disruptions = list(impact.reasons) if impact and impact.disruptive else []
-        disruptive = impact is not None and impact.disruptive
-        if not (disruptive or guards or objections):
-            return Batch(steps, parts)
-        reasons = (*disruptions, *guards, *objections)
-        writes.sort(key=lambda step: (not _causes(step, impacts), step.id))
-        impact = impact or Impact()
-        hold = Hold(
-            id=_hold_id(writes, reasons),
-            reasons=reasons,
-            changes=tuple(step.change() for step in writes),
-            impact=impact,
-            window=not (impact.needs_approval or guards or overwritten or writes[0].healing),
-            pod_count=len(impact.pods),
-        )
-        mere = not (disruptive or guards or self.acknowledged.intersection(overwritten))
-        return Batch(steps, parts, hold, only_overwrites=mere)
+        members = groups[key] + [step for other in named for step in batches.pop(other).steps]
+        batches[key] = batch_of(members, hit[key], policy, hit[key])
+    return list(batches.values())
+
+
+def batch_of(
+    steps: Sequence[Step],
+    impacts: Mapping[ObjectId, Impact],
+    policy: SyncPolicy,
+    also: Iterable[ObjectId] = (),
+) -> Batch:
+    """The steps with their hold, if any. They answer for the impacts on `also` too."""
+    writes = [step for step in steps if step.writes]
+    ids = dict.fromkeys([*(step.id for step in steps), *also]) if writes else {}
+    parts = [impacts[id] for id in ids if id in impacts]
+    impact = combined(parts) if parts else _NO_IMPACT
+    reasons = list(dict.fromkeys(reasons_to_hold(writes, impact, policy)))
+    if not reasons:
+        return Batch(steps, parts)
+    released_by = reduce(and_, (RELEASED_BY[reason.cause] for reason in reasons))
+    if any(step.overwrites_drift for step in writes):  # Nobody is there to see the edit go.
+        released_by &= ~Release.WINDOW
+    sentences = tuple(reason.sentence for reason in reasons if reason.sentence)
+    writes.sort(key=lambda step: (not _causes(step, impacts), step.id))
+    hold = Hold(
+        id=_hold_id(writes, sentences),
+        reasons=sentences,
+        changes=tuple(step.change() for step in writes),
+        impact=impact,
+        window=Release.WINDOW in released_by,
+        manual_sync=Release.MANUAL_SYNC in released_by,
+        pod_count=len(impact.pods),
+    )
+    return Batch(steps, parts, hold, released_by)
+
+
+def reasons_to_hold(writes: Sequence[Step], impact: Impact, policy: SyncPolicy) -> Iterator[Reason]:
+    """Every rule by which writes are held. A new kind of hold goes here, and in `RELEASED_BY`."""
+    if impact.disruptive:
+        cause = Cause.DISRUPTS_UNPACED if impact.needs_approval else Cause.DISRUPTS
+        cause = Cause.DISRUPTS_BY_HEALING if writes[0].healing else cause
+        yield from (Reason(cause, sentence) for sentence in impact.reasons or ("",))
+    for step in writes:
+        yield from _losses(step)
+    for id in (step.id for step in writes if step.overwrites_drift):
+        if id in policy.acknowledged:
+            sentence = f"it would overwrite the acknowledged hand edit of {id}"
+            yield Reason(Cause.OVERWRITES_ACKNOWLEDGED, sentence)
+        elif not policy.self_heal:
+            yield Reason(Cause.OVERWRITES_DRIFT, f"it would overwrite a hand edit of {id}")
+
+
+def _losses(step: Step) -> Iterator[Reason]:
+    lost = f", and with it {_LOST_WITH[step.id.type]}" if step.id.type in _LOST_WITH else ""
+    if isinstance(step, Delete):
+        if step.entry.role == "leaving-in-bulk":
+            yield Reason(Cause.DELETES, "it deletes more than half of the Sync's objects")
+        if lost or step.id.type in BY_KIND:
+            yield Reason(Cause.DELETES, f"it deletes {step.id}{lost}")
+    elif isinstance(step, Replace) and not pipeline.replaces_freely(step.wanted.desired):
+        sentence = f"an immutable field changes, so it deletes {step.id}{lost}"
+        yield Reason(Cause.REPLACES, f"{sentence}, then creates it anew")
 
 
 def is_mass_deletion(deletions: int, owned: int) -> bool:
@@ -153,22 +221,9 @@ def is_named(id: ObjectId, bodies: Iterable[Json]) -> bool:
     )
 
 
-def _guards(step: Step) -> Iterable[str]:
-    lost = f", and with it {_LOST_WITH[step.id.type]}" if step.id.type in _LOST_WITH else ""
-    if step.via == "delete":
-        if step.entry.role == "leaving-in-bulk":
-            yield "it deletes more than half of the Sync's objects"
-        if lost or step.id.type in BY_KIND:
-            yield f"it deletes {step.id}{lost}"
-    elif step.action == "replace" and not (
-        step.wanted and pipeline.replaces_freely(step.wanted.desired)
-    ):
-        yield f"an immutable field changes, so it deletes {step.id}{lost}, then creates it anew"
-
-
 def _causes(step: Step, impacts: Mapping[ObjectId, Impact]) -> bool:
     disruptive = step.id in impacts and impacts[step.id].disruptive
-    return disruptive or step.overwrites_drift or step.action == "replace"
+    return disruptive or step.overwrites_drift or isinstance(step, Replace)
 
 
 def _hold_id(steps: Sequence[Step], reasons: Sequence[str]) -> str:
@@ -178,7 +233,7 @@ def _hold_id(steps: Sequence[Step], reasons: Sequence[str]) -> str:
             step.id,
             step.action,
             step.read and step.read.uid,
-            step.entry.wanted,
+            "" if isinstance(step, Restore) else step.entry.wanted,
             [(field.path, field.before, field.after) for field in step.fields],
         )
         for step in steps

@@ -1,14 +1,17 @@
 """A plan from two versions of the intent, with no cluster."""
 
+from typing import Any
+
 from gitopsd.model.impact import combined
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.ownership import is_kept
-from gitopsd.model.plan import Action, Plan
+from gitopsd.model.plan import Plan
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import differences, field_changes
-from gitopsd.planning.holds import Assessor, is_mass_deletion
+from gitopsd.planning.holds import Scene, find_holds, is_mass_deletion
 from gitopsd.planning.inventory import Entry, Role
-from gitopsd.planning.steps import Step
+from gitopsd.planning.policy import SyncPolicy
+from gitopsd.planning.steps import Apply, Delete, RecordOnly, Replace, Step
 from gitopsd.planning.wanted import DesiredState, Wanted
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
@@ -26,7 +29,9 @@ def compare(base: DesiredState | None, head: DesiredState, context: Context) -> 
     gone = [w for w in owned if w.id not in head.wanted and not is_kept(w.desired.body)]
     role: Role = "leaving-in-bulk" if is_mass_deletion(len(gone), len(owned)) else "leaving"
     steps += [
-        Step("delete", w.id, Entry(w.api_version, head.revision, role=role), via="delete")
+        Delete(
+            id=w.id, api_version=w.api_version, entry=Entry(w.api_version, head.revision, role=role)
+        )
         for w in gone
     ]
     before: dict[ObjectId, Json] = {
@@ -34,7 +39,7 @@ def compare(base: DesiredState | None, head: DesiredState, context: Context) -> 
         for id, wanted in old.items()
         if id.type in BY_KIND
     }
-    batches = Assessor(head.wanted, before, context, True, frozenset()).commit(steps)
+    batches = find_holds(steps, Scene(head.wanted, before, context), SyncPolicy())
     return Plan(
         changes=tuple(step.change() for step in steps if step.writes),
         indirect=tuple(step.change() for step in steps if not step.writes),
@@ -57,16 +62,17 @@ def _step(old: Wanted | None, new: Wanted, head: DesiredState, context: Context)
     found = differences(old.manifest(None, None), manifest, new.ignored) if old else []
     if old and not found:
         return None
-    action: Action = "update" if old else "create"
+    common: dict[str, Any] = {
+        "action": "update" if old else "create",
+        "id": new.id,
+        "api_version": new.api_version,
+        "entry": Entry(new.api_version, head.revision, new.digest),
+        "after": as_stored(manifest, context) if new.id.type in BY_KIND else None,
+        "fields": field_changes(new.id, found),
+    }
+    if new.desired.writer and new.desired.overlay == (old.desired.overlay if old else None):
+        return RecordOnly(**common)
     if any(d.path[0] == "spec" for d in found) and pipeline.replaces_freely(new.desired):
-        action = "replace"
-    indirect = new.desired.writer and new.desired.overlay == (old.desired.overlay if old else None)
-    return Step(
-        action,
-        new.id,
-        Entry(new.api_version, head.revision, new.digest),
-        via="none" if indirect else "apply",
-        wanted=new,
-        after=as_stored(manifest, context) if new.id.type in BY_KIND else None,
-        fields=field_changes(new.id, found),
-    )
+        common["action"] = "replace"
+        return Replace(**common, wanted=new, manifest=manifest)
+    return Apply(**common, wanted=new, manifest=manifest)

@@ -1,15 +1,15 @@
-"""A write that a plan holds, and the order in which writes go."""
+"""The kinds of write that a sync makes, and the order in which they go."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId, ObjectRef
-from gitopsd.model.plan import Action, Change, Drift, FieldChange
+from gitopsd.model.plan import Action, Change, FieldChange
 from gitopsd.model.record import Json
+from gitopsd.planning.errors import ObjectError
 from gitopsd.planning.inventory import Entry
 from gitopsd.planning.wanted import Wanted
 from gitopsd.providers.registry import BY_KIND
@@ -25,7 +25,7 @@ _LAST = (
     "ValidatingAdmissionPolicyBinding",
     "APIService",
 )
-FOUNDATIONS = frozenset(_FIRST + _ROLES + _CLASSES + _LIMITS)
+PREREQUISITES = frozenset(_FIRST + _ROLES + _CLASSES + _LIMITS)
 """Kinds whose absence can fail the dry run of something else."""
 _TIERS = {
     **dict.fromkeys(_FIRST, 0),
@@ -43,38 +43,30 @@ class Read(NamedTuple):
     digest: str
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Step:
-    action: Action
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class _Step:
+    action: Action = "update"
     id: ObjectId
-    entry: Entry
-    """The inventory's entry once it is done, less the live digest."""
-    via: Literal["apply", "overlay", "restore", "delete", "none"] = "apply"
-    """`none`: another program will write it, and only the inventory changes."""
-    wanted: Wanted | None = None
+    api_version: str
     read: Read | None = None
-    manifest: Json | None = None
-    rewrite: tuple[Json, ...] = ()
-    """A JSON patch to the new content, where an apply alone cannot get there."""
+    """None for a new object, and in a plan that has no cluster."""
     before: Json | None = None
     after: Json | None = None
-    """Both are kept only for the providers' kinds."""
+    """Both are kept only for objects that the GPU forecast reads."""
     fields: tuple[FieldChange, ...] = ()
     healing: bool = False
     overwrites_drift: bool = False
-    unproven: tuple[Finding, ...] = ()
-    """How its dry run failed, which may be for want of something that the plan creates."""
+    error: ObjectError | None = None
+    """How its dry run failed. Another step of the plan may mend that."""
     notes: tuple[str, ...] = ()
-    impact: Impact | None = None
-    """Where the step comes with one, instead of having it worked out from `after`."""
 
     @property
     def ref(self) -> ObjectRef:
-        return ObjectRef.to(self.id, self.entry.api_version)
+        return ObjectRef.to(self.id, self.api_version)
 
     @property
     def writes(self) -> bool:
-        return self.via != "none"
+        return not isinstance(self, RecordOnly)
 
     def change(self) -> Change:
         return Change(
@@ -86,29 +78,76 @@ class Step:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class ObjectDiff:
-    """What comparing one object found."""
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Apply(_Step):
+    """Creates or updates an object by server-side apply."""
 
-    change: Step | None = None
-    healing: Step | None = None
-    drift: Drift | None = None
-    entry: Entry | None = None
-    """To record as it is, with no write."""
-    forget: bool = False
-    wait: str = ""
-    findings: tuple[Finding, ...] = ()
-    passing: bool = False
-    """It rests on something that may change with no event, so it is not remembered."""
-    judged: bool = True
-    """False where nothing could be learnt about drift."""
+    entry: Entry
+    """The inventory's entry once it is done, less the live digest."""
+    wanted: Wanted
+    manifest: Json
+    rewrite: tuple[Json, ...] = ()
+    """A JSON patch to the new content, where an apply alone cannot get there."""
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Replace(_Step):
+    """Deletes an object and creates it anew, since an immutable field changes."""
+
+    action: Action = "replace"
+    entry: Entry
+    wanted: Wanted
+    manifest: Json
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Delete(_Step):
+    """Prunes an object that has left Git."""
+
+    action: Action = "delete"
+    entry: Entry
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Overlay(_Step):
+    """Applies some fields, unforced, to an object that another program writes."""
+
+    entry: Entry
+    wanted: Wanted | None
+    """None where the overlay is taken off, and the object forgotten."""
+    manifest: Json
+    handover: tuple[Json, ...] = ()
+    """A JSON patch that gives the fields of an object of ours to that program."""
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Restore(_Step):
+    """Has an operator restore an operand that was edited by hand."""
+
+    healing: bool = True
+    patch: Json
+    impact: Impact
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class RecordOnly(_Step):
+    """Notes in the inventory what another program will write."""
+
+    entry: Entry
+
+
+Step = Apply | Replace | Delete | Overlay | Restore | RecordOnly
+
+
+def is_prerequisite(step: Step) -> bool:
+    return isinstance(step, Apply | Replace) and step.id.kind in PREREQUISITES
 
 
 def tiers(steps: Iterable[Step]) -> list[list[Step]]:
-    """Each may be written in parallel. Deletions come last, in the reverse order."""
+    """Groups steps that may be written in parallel. Deletions come last, in the reverse order."""
 
     def tier(step: Step) -> int:
         rank = 4 if step.id.type in BY_KIND else _TIERS.get(step.id.kind, 3)
-        return 20 - rank if step.via == "delete" else rank
+        return 20 - rank if isinstance(step, Delete) else rank
 
     return [list(group) for _, group in groupby(sorted(steps, key=tier), key=tier)]

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from gitopsd.reconcile.state.store import Store
 from gitopsd.report.notifications import Notifier
 from tests.support import deployment, eventually, secret
 from tests.support.receiver import receiving
@@ -33,7 +34,10 @@ def roll_out(team, wanted, *, works):
 
 
 def test_bad_commit_alert_rollback_fix_and_resume(team):
-    with receiving() as pager, closing(Notifier(team.client._store.secret)) as notifier:
+    with (
+        receiving() as pager,
+        closing(Notifier(Store(team.api, team.namespace).secret)) as notifier,
+    ):
         team.kube.create(secret("pager", team.namespace, address=pager.url))
         good = team.start(app(team, GOOD), notify=[{"secretRef": {"name": "pager"}}])
         with team.running(notifier):

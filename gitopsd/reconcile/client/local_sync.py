@@ -9,17 +9,13 @@ from gitopsd.model import clock
 from gitopsd.model.live import Query
 from gitopsd.model.resources import OPERATION
 from gitopsd.model.views import Observer
-from gitopsd.reconcile.compare.wiring import Inspector
 from gitopsd.reconcile.inputs.cluster import Address, Target
 from gitopsd.reconcile.inputs.git import GitSource, Sources
-from gitopsd.reconcile.state.drifts import DriftRecorder
-from gitopsd.reconcile.state.inventory import InventoryClient
-from gitopsd.reconcile.state.leases import FETCHED_AT, OBSERVED_AT, lease_name
+from gitopsd.reconcile.state.leases import freshness, lease_name
 from gitopsd.reconcile.state.operations import OperationRecorder, unfinished
 from gitopsd.reconcile.state.store import Store
-from gitopsd.reconcile.sync.applier import Applier
 from gitopsd.reconcile.sync.operations import OperationRunner
-from gitopsd.reconcile.sync.reconciler import Reconciler
+from gitopsd.reconcile.sync.reconciler import Reconciler, build_reconciler
 
 
 def serve_requests(store: Store, name: str, sources: Sources, observer: Observer) -> bool:
@@ -49,21 +45,25 @@ def _serve(store: Store, name: str, sources: Sources, observer: Observer) -> dic
     sync = store.sync(name)
     if sync is None:
         return {}
-    feed = GitSource(sync.spec.source, sources, cache(store.secret))
-    ledger, book = InventoryClient(store, sync), DriftRecorder(store, sync)
+    source = GitSource(sync.spec.source, sources, cache(store.secret))
+    built: list[Reconciler] = []
 
-    def runner() -> Reconciler:
+    def reconciler() -> Reconciler:
+        """A new one for each request, since it lists the cluster only once."""
+        _save(built)
         api = Address.of(sync, store.secret).open(store.api).fenced(store.api.fence)
-        target = Target(api, Listing(api))
-        inspector = Inspector(sync, target, store, feed, sources, store.digest_key, observer)
-        writer = Applier(inspector.planner.comparison, target.reader, observer)
-        return Reconciler(inspector, writer, ledger, book)
+        built[:] = [build_reconciler(sync, Target(api, Listing(api)), store, source, observer)]
+        return built[0]
 
-    session = OperationRunner(
-        sync, store, feed, OperationRecorder(store, sync, store.api.whoami), runner, observer
-    )
+    operations = OperationRecorder(store, sync, store.api.whoami)
+    runner = OperationRunner(sync, store, source, operations, reconciler, observer)
     requests = store.api.select(Query(OPERATION, unfinished, store.namespace))
-    session.serve(request for request in requests if request.spec.sync == name)
-    ledger.save(hints_too=True)
-    notes = {FETCHED_AT: feed.answer.at.isoformat()} if feed.answer and feed.answer.at else {}
-    return notes | ({OBSERVED_AT: clock.now().isoformat()} if session.has_compared else {})
+    runner.serve(request for request in requests if request.spec.sync == name)
+    _save(built)
+    fetched = source.fetched.at if source.fetched else None
+    return freshness(fetched, clock.now() if runner.has_compared else None)
+
+
+def _save(reconcilers: list[Reconciler]) -> None:
+    for reconciler in reconcilers:
+        reconciler.inventory.save(hints_too=True)

@@ -1,100 +1,167 @@
-"""Comparisons that a command makes for itself, and that write nothing."""
+"""Plans and drift reports for commands, as exact as the caller's rights allow."""
 
-import secrets
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, cached_property
+from pathlib import Path
+from typing import TypeVar
 
-from gitopsd.cluster.errors import ApiError
-from gitopsd.model import clock
-from gitopsd.model.health import ObjectHealth
-from gitopsd.model.objects import ObjectId
-from gitopsd.model.plan import Plan
+from gitopsd.model.findings import Failure, Finding, errors
+from gitopsd.model.impact import combined
+from gitopsd.model.plan import ONGOING, Drift, Plan
 from gitopsd.model.resources import Sync
-from gitopsd.model.snapshot import Snapshot
-from gitopsd.model.views import Observer
+from gitopsd.model.snapshot import Commit, Snapshot
+from gitopsd.model.views import DriftReport
 from gitopsd.planning import controls
-from gitopsd.planning.comparison import ComparisonResult
-from gitopsd.planning.inventory import Entry
-from gitopsd.planning.policy import Stance, SyncPolicy
-from gitopsd.reconcile.compare.health import named
-from gitopsd.reconcile.compare.wiring import NO_SOURCE, Inspector
-from gitopsd.reconcile.inputs.cluster import Target
-from gitopsd.reconcile.inputs.git import GitSource, Sources
-from gitopsd.reconcile.state.store import DIGEST_KEY, Store
+from gitopsd.reconcile.client.estimate import estimate
+from gitopsd.reconcile.client.syncs import Syncs
+from gitopsd.reconcile.inputs.git import FetchResult, other_folder
+from gitopsd.source.folder import FolderSnapshot, open_folder
+
+T = TypeVar("T")
 
 
 class Plans:
-    def __init__(
-        self,
-        sync: Sync | None,
-        target: Target,
-        store: Store,
-        sources: Sources,
-        observer: Observer,
-        *,
-        dry_runs: bool = True,
-    ) -> None:
-        self._sync = sync
-        self._store = store
-        self._dry_runs = dry_runs
-        self.feed = GitSource(sync.spec.source if sync else NO_SOURCE, sources, cache(store.secret))
-        self.inspector = Inspector(
-            sync, target, store, self.feed, sources, self._key, observer, dry_runs=dry_runs
+    """Each answer comes from the first way of getting it that is open to the caller."""
+
+    def __init__(self, syncs: Syncs) -> None:
+        self._syncs = syncs
+
+    def plan(self, folder: Path, name: str | None) -> Plan:
+        """What a sync of a local folder would do."""
+        snapshot, path = open_folder(folder)
+        sync = self._syncs.following(path, name)
+        heals = sync is not None and sync.spec.policy != "apply"
+
+        def live(*, dry_runs: bool) -> Plan:
+            reading = self._syncs.read_only(sync, dry_runs=dry_runs)
+            return reading.plan(snapshot, path, with_healing=heals)
+
+        ways = [lambda: _allowed(live(dry_runs=True)), lambda: live(dry_runs=False)]
+        if sync and sync.status.revision:
+            ways.append(lambda: self._from_checkout(sync, snapshot, path))
+        plan = self._first_allowed(None, *ways)
+        if sync and (mix_up := other_folder(sync, snapshot.root, path)):
+            return plan.model_copy(update={"findings": (mix_up.as_warning(), *plan.findings)})
+        return plan
+
+    def preview(self, sync: Sync) -> Plan:
+        """What `sync` would do now. Its holds are those that `approve` may release."""
+        return self._first_allowed(sync, lambda: self._preview(sync), lambda: self._recorded(sync))
+
+    def rollback(self, sync: Sync, to: str | None) -> Plan:
+        target = controls.rollback_target(sync.status, to)
+
+        def with_dry_runs() -> Plan:
+            live = self._syncs.read_only(sync)
+            plan = live.plan(
+                live.source.commit(target.id),
+                live.source.folder,
+                with_healing=live.policy.heals,
+                adjust=lambda policy: replace(policy, commits=True, shown=frozenset()),
+            )
+            return _without_forbidden_errors(plan)
+
+        def from_git() -> Plan:
+            live = self._syncs.read_only(sync)
+            at, folder, fleet = live.source.commit, live.source.folder, self._syncs.listing(sync)
+            plan = estimate(sync, live.entries, at, at(target.id), folder, fleet)
+            return plan.model_copy(update={"holds": ()})  # Their ids would approve nothing.
+
+        unknown = Plan(cluster=sync.name, commit=Commit.model_validate(dict(target)))
+        return self._first_allowed(sync, with_dry_runs, from_git, lambda: unknown)
+
+    def drift(self, sync: Sync) -> DriftReport:
+        recorded = self._ongoing(sync)
+        stored = DriftReport(sync.name, recorded, recorded=True)
+        return self._first_allowed(sync, lambda: self._drift(sync, recorded), lambda: stored)
+
+    def _first_allowed(self, sync: Sync | None, *ways: Callable[[], T]) -> T:
+        """Goes on where the caller lacks a right, or a way to Git that the controller has."""
+        for way in ways[:-1]:
+            try:
+                return way()
+            except Failure as problem:
+                code = problem.findings[0].code
+                no_git = code.startswith("source/") and code != "source/commit-gone"
+                if not (
+                    _forbidden(problem.findings) or (no_git and sync and self._syncs.holder(sync))
+                ):
+                    raise
+        return ways[-1]()
+
+    def _from_checkout(self, sync: Sync, snapshot: FolderSnapshot, path: str) -> Plan:
+        """Earlier commits come from the checkout: the caller may not read the Sync's Secret."""
+        from gitopsd.source.git import open_revision
+
+        def at(commit: str) -> Snapshot:
+            return open_revision(snapshot.root / path, commit)[0]
+
+        entries = self._syncs.store.inventory(sync)[0]
+        return estimate(sync, entries, at, snapshot, path, self._syncs.listing(sync))
+
+    def _preview(self, sync: Sync) -> Plan:
+        live = self._syncs.read_only(sync)
+        live.source.poll()
+        fetched = live.source.fetched or FetchResult()
+        snapshot = live.source.followed(sync, fetched)
+        if snapshot is None:
+            raise Failure(*filter(None, [fetched.error]))
+        plan = _without_forbidden_errors(live.plan(snapshot, live.source.folder, with_healing=True))
+        if not errors(plan.findings):
+            return plan
+        # Nothing of a refused commit can be approved.
+        holds = tuple(hold for hold in plan.holds if hold.changes[0].healing)
+        return plan.model_copy(update={"holds": holds})
+
+    def _recorded(self, sync: Sync) -> Plan:
+        status = sync.status
+        return Plan(
+            cluster=sync.name,
+            commit=status.fetched,
+            findings=status.findings,
+            changes=tuple(change for hold in status.holds for change in hold.changes),
+            impact=combined(hold.impact for hold in status.holds),
+            holds=status.holds,
+            waits=status.waits,
+            drifts=tuple(self._ongoing(sync)),
         )
 
-    @cached_property
-    def entries(self) -> dict[ObjectId, Entry]:
-        return self._store.inventory(self._sync)[0] if self._sync else {}
+    def _drift(self, sync: Sync, recorded: Iterable[Drift]) -> DriftReport:
+        live = self._syncs.read_only(sync)
+        compared = live.drift()
+        if compared.findings:  # "No drift" must not stand for "could not look".
+            raise Failure(*(f.model_copy(update={"severity": "error"}) for f in compared.findings))
+        git_error = live.source.fetched and live.source.fetched.error
+        if compared.no_baseline and git_error and self._syncs.holder(sync):
+            raise Failure(git_error)
+        history = {drift.object.id: drift for drift in recorded}
+        drifts = []
+        for id, drift in sorted(compared.drifts.items()):
+            past = history.get(id)
+            update = {"state": "acknowledged" if id in live.policy.acknowledged else "open"}
+            times = {
+                key: getattr(past, key) for key in ("first_seen", "last_seen", "count") if past
+            }
+            drifts.append(drift.model_copy(update=update | times))
+        return DriftReport(sync.name, drifts)
 
-    def drift(self) -> ComparisonResult:
-        return self.inspector.planner.survey(None, self.entries, self._stance())
+    def _ongoing(self, sync: Sync) -> list[Drift]:
+        return [drift for drift in self._syncs.drift_history(sync) if drift.state in ONGOING]
 
-    def plan(
-        self,
-        snapshot: Snapshot,
-        folder: str,
-        *,
-        with_healing: bool,
-        adjust: Callable[[SyncPolicy], SyncPolicy] = lambda mandate: mandate,
-    ) -> Plan:
-        sync, planner = self._sync, self.inspector.planner
-        with ThreadPoolExecutor(1) as pool:  # The server lists while the files are parsed.
-            listed = pool.submit(lambda: planner.prefetch(self.entries))
-            goal = self.inspector.goals.of(snapshot, folder)
-            listed.result()
-        stance = self._stance()
-        survey = planner.survey(goal, self.entries, stance)
-        standing = controls.standing_policy(sync, clock.now()) if sync else SyncPolicy()
-        plan = survey.plan(adjust(replace(standing, window_open=False)), with_healing=with_healing)
-        drifts = [
-            drift.model_copy(update={"state": "acknowledged"})
-            if drift.object.id in stance.acknowledged
-            else drift
-            for drift in plan.drifts
-        ]
-        update = {
-            "cluster": sync.name if sync else goal.expanded.intent.name,
-            "commit": snapshot.commit,
-            "validated": self._dry_runs,
-            "drifts": tuple(drifts),
-        }
-        return plan.model_copy(update=update)
 
-    def health(self) -> list[ObjectHealth]:
-        healths = self.inspector.planner.health(self.entries)
-        return [named(id, health, self.entries) for id, health in healths.items()]
+def _forbidden(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.code == "cluster/forbidden"]
 
-    def _stance(self) -> Stance:
-        return controls.stance(self._sync, clock.now()) if self._sync else Stance()
 
-    def _key(self) -> bytes:
-        """Without the Sync's own key no Secret's digest matches, and each gets a dry run."""
-        try:
-            stored = self._store.secret(DIGEST_KEY) if self._sync else None
-        except ApiError as error:
-            if not error.forbidden:
-                raise
-            stored = None
-        return stored.get("key", b"")[:64] if stored else secrets.token_bytes(32)
+def _allowed(plan: Plan) -> Plan:
+    """Raises where a right was missing for any part of the plan."""
+    if forbidden := _forbidden(plan.findings):
+        raise Failure(*forbidden)
+    return plan
+
+
+def _without_forbidden_errors(plan: Plan) -> Plan:
+    """Raises where a right was missing for a change of the commit."""
+    if forbidden := _forbidden(errors(plan.findings)):
+        raise Failure(*forbidden)
+    return plan

@@ -1,4 +1,4 @@
-"""The API server's refusal of an object, as a finding at the line that caused it."""
+"""The API server's refusal of an object, as a typed error with the line that caused it."""
 
 import re
 
@@ -7,6 +7,7 @@ from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.objects import ObjectId, ObjectRef
 from gitopsd.model.paths import FieldPath, dig
+from gitopsd.planning.errors import ErrorKind, Need, ObjectError
 from gitopsd.planning.wanted import Wanted
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
@@ -18,9 +19,45 @@ _MISTYPED = re.compile(r"(\.\S+): (expected \w+)")
 _STEP = re.compile(r'\[(\d+)\]|\[name="([^"]*)"\]|\[[^\]]*\]|([^.\[]+)')
 
 
+def classify_error(refusal: ApiError, wanted: Wanted) -> ObjectError:
+    return ObjectError(_kind(refusal), tuple(explain(refusal, wanted)), _needs(refusal, wanted))
+
+
+def classify_unplaced(refusal: ApiError, ref: ObjectRef) -> ObjectError:
+    """For an object that is in no file, such as one that has left Git."""
+    return ObjectError(_kind(refusal), (explain_unplaced(refusal, ref),))
+
+
+def _kind(refusal: ApiError) -> ErrorKind:
+    rows = (
+        (refusal.transient, ErrorKind.TRANSIENT),
+        (refusal.forbidden or refusal.escalates, ErrorKind.FORBIDDEN),
+        (refusal.status == 404, ErrorKind.MISSING_PREREQUISITE),
+        (refusal.by_admission or refusal.status == 403, ErrorKind.ADMISSION),
+    )
+    return next((kind for matches, kind in rows if matches), ErrorKind.INVALID)
+
+
+def _needs(refusal: ApiError, wanted: Wanted) -> tuple[Need, ...]:
+    """An invalid object needs nothing: only its CRD can make it valid."""
+    if refusal.wanting:
+        return tuple(Need(*wanting) for wanting in refusal.wanting)
+    role = dig(wanted.desired.body, "roleRef", default={})
+    if role and (refusal.escalates or (refusal.status == 404 and not _lacks_namespace(refusal))):
+        return (Need(str(dig(role, "kind")), str(dig(role, "name"))),)
+    # Pod Security, policies and webhooks go by the namespace's labels.
+    if _lacks_namespace(refusal) or _kind(refusal) is ErrorKind.ADMISSION:
+        return (Need("Namespace", wanted.id.namespace),) if wanted.id.namespace else ()
+    return ()
+
+
+def _lacks_namespace(refusal: ApiError) -> bool:
+    return refusal.status == 404 and refusal.subject[0] == "namespaces"
+
+
 def explain(refusal: ApiError, wanted: Wanted) -> list[Finding]:
     desired, id = wanted.desired, wanted.id
-    if refusal.status == 404 and refusal.subject[0] == "namespaces":
+    if _lacks_namespace(refusal):
         message = f"namespace {id.namespace} does not exist, and the intent does not create it"
         hint = "Add a Namespace manifest, or correct the name."
         return [desired.finding("cluster/no-namespace", ("metadata", "namespace"), message, hint)]

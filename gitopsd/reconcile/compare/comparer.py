@@ -1,30 +1,30 @@
 """The one path by which `plan`, `drift`, `sync` and the controller compare Git with a cluster."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from gitopsd.cluster.api import version_of
 from gitopsd.cluster.errors import ApiError
 from gitopsd.cluster.parallel import in_parallel
 from gitopsd.cluster.table import OnChange
-from gitopsd.model.findings import errors
+from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
 from gitopsd.model.objects import NAMESPACE, ObjectId, ObjectRef
 from gitopsd.model.views import Observer
 from gitopsd.planning.comparison import ComparisonResult, join
 from gitopsd.planning.content import live_digest
-from gitopsd.planning.holds import Assessor
-from gitopsd.planning.inventory import Entries, Revision
-from gitopsd.planning.policy import Stance
-from gitopsd.planning.steps import ObjectDiff
-from gitopsd.planning.wanted import DesiredState
+from gitopsd.planning.diff_cache import DiffCache, Event
+from gitopsd.planning.holds import Scene
+from gitopsd.planning.inventory import Entries, Entry
+from gitopsd.planning.policy import SyncPolicy
+from gitopsd.planning.situations import DiffKey, ObjectDiff, Situation, classify
+from gitopsd.planning.wanted import DesiredState, Wanted
 from gitopsd.providers import pipeline
 from gitopsd.providers.base import State
-from gitopsd.reconcile.compare.api_errors import explain_unplaced
-from gitopsd.reconcile.compare.context import CompareContext, DiffKey
-from gitopsd.reconcile.compare.desired import diff_desired
-from gitopsd.reconcile.compare.drift import diff_applied
+from gitopsd.reconcile.compare.api_errors import classify_unplaced
+from gitopsd.reconcile.compare.context import CompareContext
+from gitopsd.reconcile.compare.desired import diff_changed, diff_drift, diff_new
 from gitopsd.reconcile.compare.external import diff_external
 from gitopsd.reconcile.compare.health import object_health
 from gitopsd.reconcile.compare.live import Seen, read_owned
@@ -32,102 +32,86 @@ from gitopsd.reconcile.compare.provider_cache import ProviderCache
 from gitopsd.reconcile.compare.prune import diff_prune
 from gitopsd.reconcile.inputs.cluster import Target
 
+DIFF: Mapping[Situation, Callable[[CompareContext, DiffKey], ObjectDiff]] = {
+    Situation.NEW: diff_new,
+    Situation.CHANGED: diff_changed,
+    Situation.MAYBE_DRIFTED: diff_drift,
+    Situation.REMOVED: diff_prune,
+    Situation.EXTERNAL: diff_external,
+}
 
-@dataclass
-class _Round:
-    goal: DesiredState | None
+
+@dataclass(frozen=True)
+class _Listed:
+    """A Sync's objects, as the inventory and the lists or watches have them."""
+
     entries: Entries
-    stance: Stance
     seen: Mapping[tuple[ObjectId, str], Seen]
-    steering: State
-    waits: Mapping[ObjectId, str] = field(default_factory=dict)
+    operator_resources: State
 
 
 class Comparer:
+    """Compares one Sync's desired state with its cluster, by reads and dry runs alone."""
+
     def __init__(
         self,
         target: Target,
-        comparison: CompareContext,
+        context: CompareContext,
         observer: Observer,
         on_object: OnChange = lambda old, new: None,
         on_surroundings: OnChange = lambda old, new: None,
     ) -> None:
-        self.comparison = comparison
+        self.context = context
+        self.cache = DiffCache()
         self.owned = target.reader.view(on_object)
+        self.providers = ProviderCache(target.reader, on_surroundings)
         self._shared = target.shared
-        self._surroundings = ProviderCache(target.reader, on_surroundings)
         self._observer = observer
-        self._goal: DesiredState | None = None
-        self._verdicts: dict[DiffKey, ObjectDiff] = {}
+        self._desired: DesiredState | None = None
 
-    def survey(
-        self, goal: DesiredState | None, entries: Entries, stance: Stance
+    def compare(
+        self, desired: DesiredState | None, entries: Entries, policy: SyncPolicy
     ) -> ComparisonResult:
-        """Without a goal, or with one that has errors, only drift is left to act on."""
-        if goal is not self._goal:
-            # Whether a Namespace or a CRD is still in use depends on the whole commit.
-            self.forget(lambda case, verdict: not (case.leaves or verdict.passing))
-        surroundings, remembered = self._surroundings, self._verdicts
-        self._goal, self._verdicts = goal, {}
-        findings = list(chain(goal.expanded.findings, goal.findings)) if goal else []
-        surroundings.renew(goal.expanded.intent.settings.facts if goal else None)
-        if errors(findings):
-            goal = None
-        round = self._begin(goal, entries, stance)
-        if goal:
-            checked = goal
-            findings = surroundings.ask(
-                "findings", goal, lambda context: pipeline.check(checked.expanded, context)
-            )
-        survey = join(self._judge_all(round, remembered), entries)
-        survey.findings = pipeline.without_echoes([*findings, *survey.findings])
-        # The watch may lag behind the object that a step was planned on, and hide its impact.
-        steps = chain(survey.changes, survey.waiting, survey.healing)
-        round.steering = {**round.steering, **{s.id: s.before for s in steps if s.before}}
-        wanted = goal.wanted if goal else {}
-        assessor = Assessor(
-            wanted, round.steering, surroundings.context, stance.heals, stance.acknowledged
-        )
-        shown = assessor.commit(survey.waiting)
-        if goal and errors(survey.findings):
-            shown += assessor.commit(survey.changes)
-            applied = join(self._judge_all(replace(round, goal=None), remembered), entries)
-            survey = replace(applied, findings=survey.findings, passing=survey.passing)
-        self._add_operands(survey, round)
-        healing = [step for step in survey.healing if step.id not in stance.acknowledged]
-        survey.batches = assessor.commit(survey.changes) + assessor.healing(healing)
-        survey.before, survey.shown = round.steering, shown
-        return survey
+        """Without a desired state, or with one that has errors, only drift is left to act on."""
+        if desired is not self._desired:
+            self.cache.invalidate(Event.NEW_COMMIT)
+        self._desired = desired
+        self.providers.renew(desired.expanded.intent.settings.facts if desired else None)
+        findings = [*desired.expanded.findings, *desired.findings] if desired else []
+        desired = None if errors(findings) else desired
+        listed = self._list(desired, entries)
+        diffs: dict[DiffKey, ObjectDiff] = {}
+        result = join(self._diff_all(desired, listed, policy, diffs), entries)
+        findings = self._check(desired) if desired else findings
+        result.findings = pipeline.without_echoes([*findings, *result.findings])
+        result.scene = self._scene(desired, listed, result)
+        if desired and errors(result.findings):
+            result = _refused(result, join(self._diff_all(None, listed, policy, diffs), entries))
+        self.cache.diffs = diffs
+        self._add_operands(result, entries)
+        return result
 
     def health(self, entries: Entries) -> dict[ObjectId, Health]:
-        surroundings = self._surroundings
-        surroundings.renew()
-        round = self._begin(None, entries, Stance())
-        steered = surroundings.ask(
+        self.providers.renew()
+        listed = self._list(None, entries)
+        resources = listed.operator_resources
+        of_operators = self.providers.ask(
             "health",
-            frozenset(round.steering),
-            lambda context: {
-                id: pipeline.health(body, context) for id, body in round.steering.items()
-            },
+            frozenset(resources),
+            lambda context: {id: pipeline.health(body, context) for id, body in resources.items()},
         )
-        return object_health(entries, round.seen, steered)
+        return object_health(entries, listed.seen, of_operators)
 
     def prefetch(self, entries: Entries) -> None:
-        self._begin(None, entries, Stance())
-
-    def forget(
-        self, keep: Callable[[DiffKey, ObjectDiff], bool] = lambda case, verdict: False
-    ) -> None:
-        self._verdicts = {case: v for case, v in self._verdicts.items() if keep(case, v)}
+        self._list(None, entries)
 
     def close(self) -> None:
         self.owned.close()
-        self._surroundings.close()
+        self.providers.close()
 
-    def _begin(self, goal: DesiredState | None, entries: Entries, stance: Stance) -> _Round:
-        api, owner = self.comparison.api, self.comparison.owner
-        wanted = goal.wanted if goal else {}
-        new = [w for id, w in wanted.items() if id not in entries]
+    def _list(self, desired: DesiredState | None, entries: Entries) -> _Listed:
+        api, owner = self.context.api, self.context.owner
+        new = [w for id, w in desired.wanted.items() if id not in entries] if desired else []
         if any(api.discovery.find(w.id.type, version_of(w.api_version)) is None for w in new):
             api.discovery.refresh()
         objects = chain(
@@ -135,87 +119,118 @@ class Comparer:
             ((w.id, w.api_version) for w in new if not w.desired.writer),
         )
         seen = read_owned(api, self.owned, objects, owner, shared=self._shared) if owner else {}
-        steering = self._surroundings.steering(chain(entries, (w.id for w in new)))
-        round = _Round(goal, entries, stance, seen, steering)
-        if goal:
-            objects_of_goal = goal.expanded.objects
-            round.waits = self._surroundings.ask(
-                "waits", goal, lambda context: pipeline.waits(objects_of_goal, context)
-            )
-        return round
+        ids = chain(entries, (w.id for w in new))
+        return _Listed(entries, seen, self.providers.operator_resources(ids))
 
-    def _cases(self, round: _Round) -> Iterator[DiffKey]:
-        """The objects whose digests do not vouch for them."""
-        goal, entries, seal = round.goal, round.entries, self.comparison.seal
-        wanted = goal.wanted if goal else {}
+    def _check(self, desired: DesiredState) -> list[Finding]:
+        expanded = desired.expanded
+        return self.providers.ask("findings", desired, lambda at: pipeline.check(expanded, at))
+
+    def _waits(self, desired: DesiredState) -> Mapping[ObjectId, str]:
+        objects = desired.expanded.objects
+        return self.providers.ask("waits", desired, lambda at: pipeline.waits(objects, at))
+
+    def _scene(
+        self, desired: DesiredState | None, listed: _Listed, result: ComparisonResult
+    ) -> Scene:
+        # The watch may lag behind the object that a step was planned on, and hide its impact.
+        steps = chain(result.changes, result.waiting, result.healing)
+        before = {**listed.operator_resources, **{s.id: s.before for s in steps if s.before}}
+        return Scene(desired.wanted if desired else {}, before, self.providers.context)
+
+    def _keys(
+        self, desired: DesiredState | None, listed: _Listed, policy: SyncPolicy
+    ) -> Iterator[DiffKey]:
+        """Yields the objects that need a closer look: all but those that are in sync."""
+        entries, seal, has_commit = listed.entries, self.context.seal, desired is not None
+        wanted, waits = (desired.wanted, self._waits(desired)) if desired else ({}, {})
         for id in chain(entries, (id for id in wanted if id not in entries)):
             entry, want = entries.get(id), wanted.get(id)
-            digest = None
-            if (want and want.desired.writer) or (entry and entry.role == "watched"):
-                digest = live_digest(round.steering[id]) if id in round.steering else None
-            elif (known := entry or want) and (seen := round.seen.get((id, known.api_version))):
-                digest = seen.digest
-            unchanged = entry and want and want.digest == entry.wanted and not entry.leaving
-            if entry and digest and (unchanged or not goal) and entry.live == seal(id, digest):
-                continue
-            undo = (round.stance.heals or not entry) and id not in round.stance.acknowledged
-            wait = round.waits.get(want.desired.id, "") if want else ""
-            yield DiffKey(id, want, entry, digest, goal is not None and want is None, undo, wait)
+            seen = _live_digest(id, want, entry, listed)
+            situation = classify(want, entry, seen and seal(id, seen), has_commit=has_commit)
+            if situation is not Situation.IN_SYNC:
+                undo = (policy.self_heal or not entry) and id not in policy.acknowledged
+                wait = waits.get(want.desired.id, "") if want else ""
+                yield DiffKey(id, situation, want, entry, seen, has_commit and not want, undo, wait)
 
-    def _judge_all(
-        self, round: _Round, remembered: Mapping[DiffKey, ObjectDiff]
+    def _diff_all(
+        self,
+        desired: DesiredState | None,
+        listed: _Listed,
+        policy: SyncPolicy,
+        diffs: dict[DiffKey, ObjectDiff],
     ) -> dict[ObjectId, ObjectDiff]:
-        cases = list(self._cases(round))
-        verdicts = self._judge_each([c for c in cases if c.id.type == NAMESPACE], round, remembered)
-        new = {id.name for id, verdict in verdicts.items() if _creates(verdict)}
+        """Namespaces go first, as nothing can be tried in one that is yet to be created."""
+        context = replace(self.context, operator_resources=listed.operator_resources)
+        if desired:
+            context = replace(context, revision=desired.revision, wanted=desired.wanted)
+        keys = list(self._keys(desired, listed, policy))
+        spaces = self._diff_each(context, [key for key in keys if key.id.type == NAMESPACE])
+        new = {key.id.name for key, diff in spaces.items() if _creates(diff)}
         rest = [
-            case._replace(namespace_is_new=True) if case.id.namespace in new else case
-            for case in cases
-            if case.id not in verdicts
+            key._replace(namespace_is_new=True) if key.id.namespace in new else key
+            for key in keys
+            if key.id.type != NAMESPACE
         ]
-        return verdicts | self._judge_each(rest, round, remembered)
+        found = spaces | self._diff_each(context, rest)
+        diffs |= found
+        return {key.id: diff for key, diff in found.items()}
 
-    def _judge_each(
-        self, cases: list[DiffKey], round: _Round, remembered: Mapping[DiffKey, ObjectDiff]
-    ) -> dict[ObjectId, ObjectDiff]:
-        fresh = [case for case in cases if case not in remembered]
-        judged = in_parallel(
-            lambda case: self._judge(case, round),
+    def _diff_each(self, context: CompareContext, keys: list[DiffKey]) -> dict[DiffKey, ObjectDiff]:
+        cached = self.cache.diffs
+        fresh = [key for key in keys if key not in cached]
+        found = in_parallel(
+            lambda key: _diff(context, key),
             fresh,
             lambda done: self._observer.progress("Comparing", done, len(fresh)),
         )
-        self._verdicts |= {case: remembered[case] for case in cases if case in remembered}
-        self._verdicts |= zip(fresh, judged, strict=True)
-        return {case.id: self._verdicts[case] for case in cases}
+        made = dict(zip(fresh, found, strict=True))
+        return {key: made.get(key) or cached[key] for key in keys}
 
-    def _judge(self, case: DiffKey, round: _Round) -> ObjectDiff:
-        comparison, goal, entry, wanted = self.comparison, round.goal, case.entry, case.wanted
-        revision = goal.revision if goal else Revision("", "")
-        try:
-            if wanted.desired.writer if wanted else entry and entry.role == "watched":
-                return diff_external(comparison, case, round.steering.get(case.id), revision)
-            if wanted:
-                return diff_desired(comparison, case, wanted, revision)
-            assert entry is not None
-            if goal:
-                return diff_prune(comparison, case.id, entry, goal.wanted)
-            return diff_applied(comparison, case.id, entry)
-        except ApiError as refusal:
-            if refusal.status == 401:
-                raise
-            api_version = wanted.api_version if wanted else entry.api_version if entry else ""
-            finding = explain_unplaced(refusal, ObjectRef.to(case.id, api_version))
-            changes = case.leaves or (wanted and (not entry or entry.wanted != wanted.digest))
-            findings = (finding if changes else finding.as_warning(),)
-            return ObjectDiff(findings=findings, passing=True, judged=False)
-
-    def _add_operands(self, survey: ComparisonResult, round: _Round) -> None:
-        applied = {id: body for id, body in round.steering.items() if id in round.entries}
-        for drift in self._surroundings.ask(
+    def _add_operands(self, result: ComparisonResult, entries: Entries) -> None:
+        applied = {id: body for id, body in result.scene.before.items() if id in entries}
+        for drift in self.providers.ask(
             "operands", frozenset(applied), lambda context: pipeline.operand_drift(applied, context)
         ):
-            survey.add_operand(drift)
+            result.add_operand(drift)
 
 
-def _creates(verdict: ObjectDiff) -> bool:
-    return any(step and step.action == "create" for step in (verdict.change, verdict.healing))
+def _live_digest(
+    id: ObjectId, wanted: Wanted | None, entry: Entry | None, listed: _Listed
+) -> str | None:
+    if (wanted and wanted.desired.writer) or (entry and entry.role == "watched"):
+        body = listed.operator_resources.get(id)
+        return live_digest(body) if body else None
+    known = entry or wanted
+    seen = listed.seen.get((id, known.api_version)) if known else None
+    return seen.digest if seen else None
+
+
+def _diff(context: CompareContext, key: DiffKey) -> ObjectDiff:
+    try:
+        return DIFF[key.situation](context, key)
+    except ApiError as refusal:
+        if refusal.status == 401:
+            raise
+        wanted, entry = key.wanted, key.entry
+        known = wanted or entry
+        error = classify_unplaced(refusal, ObjectRef.to(key.id, known.api_version if known else ""))
+        if not (key.leaves or (wanted and (not entry or entry.wanted != wanted.digest))):
+            error = error.as_warning()  # The commit asks nothing of this object.
+        return ObjectDiff(error=error, recheck=True, judged=False)
+
+
+def _refused(commit: ComparisonResult, applied: ComparisonResult) -> ComparisonResult:
+    """The errors of a commit, with the drift against what was applied before it."""
+    return replace(
+        applied,
+        findings=commit.findings,
+        outages=commit.outages,
+        recheck=commit.recheck,
+        refused=commit.waiting + commit.changes,
+        scene=commit.scene,
+    )
+
+
+def _creates(diff: ObjectDiff) -> bool:
+    return any(step and step.action == "create" for step in (diff.change, diff.healing))

@@ -1,49 +1,38 @@
-"""What every comparison of an object with Git has at hand."""
+"""What the comparison of each object has at hand."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from gitopsd.cluster.api import Api, version_of
-from gitopsd.model.findings import Finding
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.ownership import Owner
 from gitopsd.model.record import Json
 from gitopsd.planning.content import live_digest
 from gitopsd.planning.diff import differences, field_changes
-from gitopsd.planning.inventory import Entry
-from gitopsd.planning.steps import Read, Step
+from gitopsd.planning.inventory import Entry, Revision, Role
+from gitopsd.planning.steps import Apply, Read, Replace
 from gitopsd.planning.wanted import Seal, Wanted
+from gitopsd.providers.base import State
 from gitopsd.providers.registry import BY_KIND
-from gitopsd.reconcile.compare.api_errors import explain
+from gitopsd.reconcile.compare.api_errors import classify_error
 from gitopsd.reconcile.compare.dry_run import DryRun, DryRunner
 from gitopsd.reconcile.inputs.desired import DesiredStates
 
 
-class DiffKey(NamedTuple):
-    """All that a verdict depends on: the same case needs no second look."""
-
-    id: ObjectId
-    wanted: Wanted | None
-    entry: Entry | None
-    seen: str | None
-    """The live digest, where the object was listed."""
-    leaves: bool = False
-    """There is a commit to apply, and it does not want the object."""
-    undo_additions: bool = False
-    wait: str = ""
-    """Why the change cannot be made yet, where that is known beforehand."""
-    namespace_is_new: bool = False
-
-
 @dataclass(frozen=True)
 class CompareContext:
+    """The cluster, the Sync, and the commit that is being compared."""
+
     api: Api
-    previewer: DryRunner
-    goals: DesiredStates
+    dry_runner: DryRunner
+    desired_states: DesiredStates
     seal: Seal
     owner: Owner | None
     still_wanted_by: Callable[[Owner, ObjectId], bool]
+    revision: Revision = field(default=Revision("", ""))
+    wanted: Mapping[ObjectId, Wanted] = field(default_factory=dict)
+    operator_resources: State = field(default_factory=dict)
 
     def serves(self, id: ObjectId, api_version: str) -> bool:
         return self.api.discovery.find(id.type, version_of(api_version)) is not None
@@ -54,28 +43,33 @@ class CompareContext:
     def digest(self, live: Json) -> str:
         return self.seal(ObjectId.of(live), live_digest(live))
 
+    def next_entry(self, wanted: Wanted) -> Entry:
+        """The inventory's entry once the commit's version of an object is applied."""
+        role: Role = "watched" if wanted.desired.writer else "owned"
+        return Entry(wanted.api_version, self.revision, wanted.digest, role=role)
+
     def step(
-        self, wanted: Wanted, entry: Entry, live: Json | None, preview: DryRun, *, healing: bool
-    ) -> Step:
-        found = differences(live, preview.after, wanted.ignored) if live else ()
-        return Step(
-            "replace" if preview.replaces else "update" if live else "create",
-            wanted.id,
-            entry,
-            wanted=wanted,
-            read=read_of(live) if live else None,
-            manifest=wanted.manifest(self.owner, live),
-            rewrite=preview.rewrite,
-            before=live if wanted.id.type in BY_KIND else None,
-            after=preview.after if wanted.id.type in BY_KIND else None,
-            fields=field_changes(wanted.id, found),
-            healing=healing,
-            unproven=refusals(preview, wanted),
-        )
-
-
-def refusals(preview: DryRun, wanted: Wanted) -> tuple[Finding, ...]:
-    return tuple(explain(preview.refusal, wanted)) if preview.refusal else ()
+        self, wanted: Wanted, live: Json | None, dry_run: DryRun, heals: Entry | None = None
+    ) -> Apply | Replace:
+        """The write that a dry run has tried: the commit's, or one that `heals` to an entry."""
+        found = differences(live, dry_run.after, wanted.ignored) if live else ()
+        assessed = wanted.id.type in BY_KIND
+        common: dict[str, Any] = {
+            "id": wanted.id,
+            "api_version": wanted.api_version,
+            "entry": heals or self.next_entry(wanted),
+            "wanted": wanted,
+            "manifest": wanted.manifest(self.owner, live),
+            "read": read_of(live) if live else None,
+            "before": live if assessed else None,
+            "after": dry_run.after if assessed else None,
+            "fields": field_changes(wanted.id, found),
+            "healing": heals is not None,
+            "error": classify_error(dry_run.error, wanted) if dry_run.error else None,
+        }
+        if dry_run.replaces:
+            return Replace(**common)
+        return Apply(action="update" if live else "create", rewrite=dry_run.rewrite, **common)
 
 
 def read_of(live: Json) -> Read:
@@ -84,7 +78,7 @@ def read_of(live: Json) -> Read:
 
 
 def being_deleted(live: Json) -> str:
-    """Applying to such an object succeeds, and achieves nothing."""
+    """Why a write must wait, if it is: applying to such an object succeeds, and does nothing."""
     metadata = live["metadata"]
     if not metadata.get("deletionTimestamp"):
         return ""

@@ -1,176 +1,183 @@
-"""An object that the commit wants, against the cluster."""
+"""Compares an object that the commit wants with the cluster."""
 
 from dataclasses import replace
 from functools import partial
 
-from gitopsd.model import ownership
-from gitopsd.model.findings import Finding
 from gitopsd.model.managed import managers
-from gitopsd.model.objects import ADOPT_ANNOTATION, FIELD_MANAGER
+from gitopsd.model.objects import FIELD_MANAGER
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
-from gitopsd.planning.diff import differences
+from gitopsd.planning.diff import Difference, differences
 from gitopsd.planning.drift import touched_by, writer_of
-from gitopsd.planning.inventory import Entry, Revision
+from gitopsd.planning.errors import ErrorKind, Need, ObjectError
+from gitopsd.planning.inventory import Entry
 from gitopsd.planning.removals import added
 from gitopsd.planning.rewrite import assumed
-from gitopsd.planning.steps import ObjectDiff, Step
+from gitopsd.planning.situations import DiffKey, ObjectDiff
+from gitopsd.planning.steps import Step
 from gitopsd.planning.wanted import Wanted
-from gitopsd.reconcile.compare.api_errors import explain
-from gitopsd.reconcile.compare.context import CompareContext, DiffKey, being_deleted
-from gitopsd.reconcile.compare.drift import Drifted, find_drift, only
+from gitopsd.reconcile.compare.adoption import adoption
+from gitopsd.reconcile.compare.api_errors import classify_error
+from gitopsd.reconcile.compare.context import CompareContext, being_deleted
+from gitopsd.reconcile.compare.drift import Drifted, diff_applied, find_drift, only
 from gitopsd.reconcile.compare.dry_run import DryRun
 
 _CLEAN = Drifted(ObjectDiff())
 
 
-def diff_desired(
-    comparison: CompareContext, case: DiffKey, wanted: Wanted, revision: Revision
-) -> ObjectDiff:
-    id, entry = case.id, case.entry
-    next_entry = Entry(wanted.api_version, revision, wanted.digest)
-    applied = entry if entry and entry.wanted and entry.role != "watched" else None
-    if not comparison.serves(id, wanted.api_version) or case.namespace_is_new:
-        return _not_yet_possible(comparison, case, wanted, applied or next_entry, next_entry)
+def diff_new(context: CompareContext, key: DiffKey) -> ObjectDiff:
+    wanted = context.wanted[key.id]
+    if blocked := _blocked(context, key, wanted):
+        return blocked
     created = None
-    if applied is None and case.seen is None and not case.wait and comparison.previewer.dry_runs:
-        created = comparison.previewer.creation(wanted.manifest(comparison.owner, None))
-        if created and not created.refusal:
-            return ObjectDiff(
-                change=comparison.step(wanted, next_entry, None, created, healing=False)
-            )
-    live = comparison.get(id, wanted.api_version)
-    drifted = _drift(comparison, wanted, applied, live)
-    if applied and applied.wanted == wanted.digest and not drifted.unrecorded:
-        restored = (drifted.verdict.entry or applied)._replace(role="owned")
-        return replace(drifted.verdict, entry=restored if restored != entry else None)
+    if key.seen is None and not key.wait and context.dry_runner.dry_runs:
+        created = context.dry_runner.creation(wanted.manifest(context.owner, None))
+        if created and not created.error:
+            return ObjectDiff(change=context.step(wanted, None, created))
+    live = context.get(key.id, wanted.api_version)
     if live is None:
-        return _creation(comparison, case, wanted, next_entry, drifted, created)
-    if why := being_deleted(live):
-        return replace(drifted.verdict, wait=why)
-    notes: tuple[str, ...] = ()
-    if applied is None and (entry is None or entry.role != "watched"):
-        refusal, notes = _adoption(comparison, wanted, live)
-        if refusal:
-            return ObjectDiff(findings=(refusal,), passing=True)
-    return _update(comparison, case, wanted, next_entry, live, drifted, notes)
+        return _creation(context, key, _CLEAN, created)
+    if being_deleted(live) or (key.entry and key.entry.role == "watched"):
+        return _write(context, key, live, _CLEAN)
+    refusal, notes = adoption(context, wanted, live)
+    if refusal:
+        return ObjectDiff(error=ObjectError(ErrorKind.FORBIDDEN, (refusal,)), recheck=True)
+    diff = _write(context, key, live, _CLEAN)
+    return replace(diff, change=diff.change and replace(diff.change, notes=notes))
 
 
-def _not_yet_possible(
-    comparison: CompareContext, case: DiffKey, wanted: Wanted, entry: Entry, next_entry: Entry
+def diff_changed(context: CompareContext, key: DiffKey) -> ObjectDiff:
+    wanted = context.wanted[key.id]
+    if blocked := _blocked(context, key, wanted):
+        return blocked
+    live = context.get(key.id, wanted.api_version)
+    return _write(context, key, live, _drift(context, wanted, key.entry, live))
+
+
+def diff_drift(context: CompareContext, key: DiffKey) -> ObjectDiff:
+    wanted, entry = key.wanted, key.entry
+    assert entry is not None
+    if wanted is None:
+        return diff_applied(context, key.id, entry)
+    if blocked := _blocked(context, key, wanted):
+        return blocked
+    live = context.get(key.id, wanted.api_version)
+    drifted = _drift(context, wanted, entry, live)
+    if drifted.unrecorded:
+        return _write(context, key, live, drifted)
+    restored = (drifted.diff.entry or entry)._replace(role="owned")
+    return replace(drifted.diff, entry=restored if restored != entry else None)
+
+
+def _blocked(context: CompareContext, key: DiffKey, wanted: Wanted) -> ObjectDiff | None:
+    """Where its kind or its namespace is missing. The plan may be about to create that."""
+    if not context.serves(key.id, wanted.api_version):
+        why = f"the cluster does not serve {key.id.kind} of {wanted.api_version} yet"
+        return _awaiting(context, wanted, why, wait=why)
+    if not key.namespace_is_new:
+        return None
+    if key.entry and key.entry.wanted == wanted.digest:
+        return find_drift(context, key.id, key.entry, None).diff
+    if not key.wait and (flaw := context.dry_runner.flaw(wanted.manifest(context.owner, None))):
+        return ObjectDiff(error=classify_error(flaw, wanted))
+    why = f"namespace {key.id.namespace} does not exist yet"
+    return _awaiting(context, wanted, why, key.wait, Need("Namespace", key.id.namespace))
+
+
+def _awaiting(
+    context: CompareContext, wanted: Wanted, why: str, wait: str, *needs: Need
 ) -> ObjectDiff:
-    """Its namespace or its kind is missing. The plan may be about to create that."""
-    manifest = wanted.manifest(comparison.owner, None)
-    if comparison.serves(case.id, wanted.api_version):
-        if case.entry and case.entry.wanted == wanted.digest:
-            return find_drift(comparison, case.id, entry, None).verdict
-        if not case.wait and (flaw := comparison.previewer.flaw(manifest)):
-            return ObjectDiff(findings=tuple(explain(flaw, wanted)))
-        why, wait = f"namespace {case.id.namespace} does not exist yet", case.wait
-    else:
-        why = wait = f"the cluster does not serve {case.id.kind} of {wanted.api_version} yet"
-    step = comparison.step(wanted, next_entry, None, DryRun(manifest), healing=False)
-    unproven = (wanted.desired.finding("cluster/not-served", (), why, ""),)
-    return ObjectDiff(
-        change=replace(step, unproven=unproven), wait=wait, passing=True, judged=False
-    )
+    step = context.step(wanted, None, DryRun(wanted.manifest(context.owner, None)))
+    finding = wanted.desired.finding("cluster/not-served", (), why, "")
+    error = ObjectError(ErrorKind.MISSING_PREREQUISITE, (finding,), needs)
+    return ObjectDiff(change=replace(step, error=error), wait=wait, recheck=True, judged=False)
 
 
 def _drift(
-    comparison: CompareContext, wanted: Wanted, applied: Entry | None, live: Json | None
+    context: CompareContext, wanted: Wanted, applied: Entry | None, live: Json | None
 ) -> Drifted:
-    if applied is None or not comparison.serves(wanted.id, applied.api_version):
+    if applied is None or not context.serves(wanted.id, applied.api_version):
         return _CLEAN
     if live and applied.api_version != wanted.api_version:
-        live = comparison.get(wanted.id, applied.api_version)
+        live = context.get(wanted.id, applied.api_version)
     if applied.leaving and live is None:  # Git dropped it and wants it back.
         return Drifted(ObjectDiff(), unrecorded=True)
-    return find_drift(comparison, wanted.id, applied._replace(role="owned"), live)
+    return find_drift(context, wanted.id, applied._replace(role="owned"), live)
+
+
+def _write(
+    context: CompareContext, key: DiffKey, live: Json | None, drifted: Drifted
+) -> ObjectDiff:
+    """The write that the commit asks for, beside the drift that it meets."""
+    if live is None:
+        return _creation(context, key, drifted)
+    if why := being_deleted(live):
+        return replace(drifted.diff, wait=why)
+    return _update(context, key, live, drifted)
 
 
 def _creation(
-    comparison: CompareContext,
-    case: DiffKey,
-    wanted: Wanted,
-    entry: Entry,
-    drifted: Drifted,
-    created: DryRun | None,
+    context: CompareContext, key: DiffKey, drifted: Drifted, tried: DryRun | None = None
 ) -> ObjectDiff:
-    manifest = wanted.manifest(comparison.owner, None)
-    preview = DryRun(manifest) if case.wait else created or comparison.previewer.creation(manifest)
-    if preview is None:  # Someone created it just now.
-        return ObjectDiff(wait="it has just appeared", passing=True, judged=False)
-    step = comparison.step(wanted, entry, None, preview, healing=False)
-    step = replace(step, overwrites_drift=drifted.verdict.drift is not None)
-    return _with_change(drifted.verdict, step, case, preview)
+    wanted = context.wanted[key.id]
+    manifest = wanted.manifest(context.owner, None)
+    dry_run = DryRun(manifest) if key.wait else tried or context.dry_runner.creation(manifest)
+    if dry_run is None:  # Someone created it just now.
+        return ObjectDiff(wait="it has just appeared", recheck=True, judged=False)
+    step = context.step(wanted, None, dry_run)
+    step = replace(step, overwrites_drift=drifted.diff.drift is not None)
+    return _with_change(drifted.diff, step, key)
 
 
-def _update(
-    comparison: CompareContext,
-    case: DiffKey,
-    wanted: Wanted,
-    entry: Entry,
-    live: Json,
-    drifted: Drifted,
-    notes: tuple[str, ...],
-) -> ObjectDiff:
-    manifest = wanted.manifest(comparison.owner, live)
-    previous, undo = _unclaimed_manifest(comparison, case, live), case.undo_additions
-    update = partial(comparison.previewer.update, live, manifest, wanted.ignored, previous=previous)
-    if case.wait:
-        preview = DryRun(assumed(live, manifest))
-    else:
-        preview = update(undo_additions=undo)
-        if undo and preview.refusal and preview.rewrite:  # The additions cannot be removed.
-            preview = update(undo_additions=False)
-    found = differences(live, preview.after, wanted.ignored)
-    if not found and not preview.refusal and not case.wait:
-        is_clean = undo or not added(live, manifest, wanted.ignored)
-        entry = entry._replace(live=comparison.digest(live) if is_clean else "")
+def _update(context: CompareContext, key: DiffKey, live: Json, drifted: Drifted) -> ObjectDiff:
+    wanted = context.wanted[key.id]
+    manifest = wanted.manifest(context.owner, live)
+    dry_run = _try_update(context, key, live, manifest)
+    found = differences(live, dry_run.after, wanted.ignored)
+    if not found and not dry_run.error and not key.wait:
+        is_clean = key.undo_additions or not added(live, manifest, wanted.ignored)
+        entry = context.next_entry(wanted)._replace(live=context.digest(live) if is_clean else "")
         return ObjectDiff(entry=entry, judged=is_clean)
+    diff, overwrites = _drift_met(drifted, found, live, manifest)
+    step = replace(context.step(wanted, live, dry_run), overwrites_drift=overwrites)
+    return _with_change(diff, step, key)
+
+
+def _try_update(context: CompareContext, key: DiffKey, live: Json, manifest: Json) -> DryRun:
+    if key.wait:
+        return DryRun(assumed(live, manifest))
+    ignored, previous = context.wanted[key.id].ignored, _unclaimed_manifest(context, key, live)
+    update = partial(context.dry_runner.update, live, manifest, ignored, previous=previous)
+    dry_run = update(undo_additions=key.undo_additions)
+    if key.undo_additions and dry_run.error and dry_run.rewrite:  # They cannot be removed.
+        return update(undo_additions=False)
+    return dry_run
+
+
+def _drift_met(
+    drifted: Drifted, found: list[Difference], live: Json, manifest: Json
+) -> tuple[ObjectDiff, bool]:
+    """The drift that is left beside the commit's change, and whether that overwrites any."""
     overwritten = touched_by(drifted.found, found)
     # What the commit wants too is no longer drift.
     left = [d for d in drifted.found if d.before is not None and dig(manifest, *d.path) is None]
-    verdict = only(drifted, [*overwritten, *left])
-    if verdict.drift and not drifted.found:  # With no baseline, only managedFields can tell.
-        entries = managers(live)
-        overwritten = [d for d in found if (m := writer_of(d, entries)) and m.interactive]
-        verdict = verdict if overwritten else ObjectDiff()
-    step = comparison.step(wanted, entry, live, preview, healing=False)
-    step = replace(step, overwrites_drift=bool(overwritten), notes=notes)
-    return _with_change(verdict, step, case, preview)
+    diff = only(drifted, [*overwritten, *left])
+    if diff.drift is None or drifted.found:
+        return diff, bool(overwritten)
+    entries = managers(live)  # With no baseline, only managedFields can tell.
+    if any((writer := writer_of(d, entries)) and writer.interactive for d in found):
+        return diff, True
+    return ObjectDiff(), False
 
 
-def _unclaimed_manifest(comparison: CompareContext, case: DiffKey, live: Json) -> Json | None:
+def _unclaimed_manifest(context: CompareContext, key: DiffKey, live: Json) -> Json | None:
     """What we applied, where a client or a restore from backup has wiped the record of it."""
     entries = live["metadata"].get("managedFields") or ()
-    if not case.entry or any(entry.get("manager") == FIELD_MANAGER for entry in entries):
+    if not key.entry or any(entry.get("manager") == FIELD_MANAGER for entry in entries):
         return None
-    baseline = comparison.goals.baseline(case.id, case.entry)
-    return baseline.wanted.manifest(comparison.owner, live) if baseline else None
+    baseline = context.desired_states.baseline(key.id, key.entry)
+    return baseline.wanted.manifest(context.owner, live) if baseline else None
 
 
-def _with_change(verdict: ObjectDiff, step: Step, case: DiffKey, preview: DryRun) -> ObjectDiff:
-    passing = verdict.passing or preview.refusal is not None
-    return replace(verdict, change=step, wait=case.wait, passing=passing)
-
-
-def _adoption(
-    comparison: CompareContext, wanted: Wanted, live: Json
-) -> tuple[Finding | None, tuple[str, ...]]:
-    """A refusal, or what is left to do after taking the object over."""
-    other = ownership.Owner.of(live)
-    if other and other == comparison.owner:
-        return None, ()
-    if other and comparison.still_wanted_by(other, wanted.id):
-        message = f"{wanted.id} belongs to Sync {other.name}, which still wants it"
-        hint = f"Remove it from that Sync's intent first, then annotate it {ADOPT_ANNOTATION}."
-        return wanted.desired.finding("sync/owned-elsewhere", (), message, hint), ()
-    rival = f"Sync {other.name}" if other else ownership.rival(live, wanted.desired.body)
-    if rival is None:
-        return None, ()
-    if ownership.adopts(wanted.desired.body):
-        return None, () if other else (ownership.handover(live, rival),)
-    hint = f'To take it over, add the annotation {ADOPT_ANNOTATION}: "true".'
-    message = f"{wanted.id} belongs to {rival}"
-    return wanted.desired.finding("sync/not-adopted", ("metadata",), message, hint), ()
+def _with_change(diff: ObjectDiff, step: Step, key: DiffKey) -> ObjectDiff:
+    return replace(diff, change=step, wait=key.wait, recheck=diff.recheck or bool(step.error))

@@ -1,4 +1,4 @@
-"""An owned object against what was applied."""
+"""Compares an owned object with what was applied."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from gitopsd.model.record import Json
 from gitopsd.planning.diff import Difference, differences
 from gitopsd.planning.drift import drift_fields, is_our_own
 from gitopsd.planning.inventory import Entry
-from gitopsd.planning.steps import ObjectDiff
+from gitopsd.planning.situations import ObjectDiff
 from gitopsd.reconcile.compare.context import CompareContext, being_deleted
 from gitopsd.reconcile.compare.dry_run import DryRun
 
@@ -21,71 +21,71 @@ NO_BASELINE = (
 
 
 class Drifted(NamedTuple):
-    verdict: ObjectDiff
+    """An object's drift, with the differences behind it."""
+
+    diff: ObjectDiff
     found: Sequence[Difference] = ()
     """One for each of the drift's fields."""
     unrecorded: bool = False
     """It differs only by a write of our own that the inventory has missed."""
 
 
-def diff_applied(comparison: CompareContext, id: ObjectId, entry: Entry) -> ObjectDiff:
-    """With no commit to apply, as while the tip is broken."""
-    if not entry.wanted or not comparison.serves(id, entry.api_version):
+def diff_applied(context: CompareContext, id: ObjectId, entry: Entry) -> ObjectDiff:
+    """With no commit to apply, as while the latest one is broken."""
+    if not entry.wanted or not context.serves(id, entry.api_version):
         return ObjectDiff(judged=False)
-    live = comparison.get(id, entry.api_version)
+    live = context.get(id, entry.api_version)
     if entry.leaving and (live is None or being_deleted(live)):
         return ObjectDiff()
-    return find_drift(comparison, id, entry, live).verdict
+    return find_drift(context, id, entry, live).diff
 
 
-def find_drift(
-    comparison: CompareContext, id: ObjectId, entry: Entry, live: Json | None
-) -> Drifted:
-    if live and comparison.digest(live) == entry.live:
+def find_drift(context: CompareContext, id: ObjectId, entry: Entry, live: Json | None) -> Drifted:
+    if live and context.digest(live) == entry.live:
         return Drifted(ObjectDiff())
     ref = ObjectRef.to(id, entry.api_version)
     if live and (why := being_deleted(live)):
         note = f"It is created again once it is gone: {why}."
         return Drifted(ObjectDiff(drift=Drift(object=ref, deleted=True, note=note), wait=why))
-    baseline = comparison.goals.baseline(id, entry)
+    baseline = context.desired_states.baseline(id, entry)
     if baseline is None:
         drift = Drift(object=ref, deleted=live is None, note=NO_BASELINE)
-        return Drifted(ObjectDiff(drift=drift, passing=True))
-    wanted, previewer = baseline.wanted, comparison.previewer
-    manifest = wanted.manifest(comparison.owner, live)
+        return Drifted(ObjectDiff(drift=drift, recheck=True, no_baseline=True))
+    wanted, dry_runner = baseline.wanted, context.dry_runner
+    manifest = wanted.manifest(context.owner, live)
     if live is None:
-        preview = previewer.creation(manifest)
-        if preview is None:  # It came back just now.
-            return Drifted(ObjectDiff(passing=True, judged=False))
-        healing = comparison.step(wanted, entry, None, preview, healing=True)
+        dry_run = dry_runner.creation(manifest)
+        if dry_run is None:  # It came back just now.
+            return Drifted(ObjectDiff(recheck=True, judged=False))
+        healing = context.step(wanted, None, dry_run, heals=entry)
         drift = Drift(object=ref, deleted=True)
-        return Drifted(ObjectDiff(healing=healing, drift=drift, passing=bool(preview.refusal)))
-    preview = previewer.update(live, manifest, wanted.ignored, undo_additions=True)
-    if unanswered := _unanswered(preview):
+        return Drifted(ObjectDiff(healing=healing, drift=drift, recheck=bool(dry_run.error)))
+    dry_run = dry_runner.update(live, manifest, wanted.ignored, undo_additions=True)
+    if unanswered := _unanswered(dry_run):
         raise unanswered
-    found = differences(live, preview.after, wanted.ignored)
+    found = differences(live, dry_run.after, wanted.ignored)
     if not found:
-        clean = None if preview.refusal else entry._replace(live=comparison.digest(live))
+        clean = None if dry_run.error else entry._replace(live=context.digest(live))
         return Drifted(ObjectDiff(entry=clean))
     if is_our_own(found, live):
         return Drifted(ObjectDiff(judged=False), unrecorded=True)
     drift = Drift(object=ref, fields=drift_fields(found, live, wanted, baseline.commit))
-    healing = comparison.step(wanted, entry, live, preview, healing=True)
-    return Drifted(ObjectDiff(healing=healing, drift=drift, passing=bool(preview.refusal)), found)
+    healing = context.step(wanted, live, dry_run, heals=entry)
+    return Drifted(ObjectDiff(healing=healing, drift=drift, recheck=bool(dry_run.error)), found)
 
 
 def only(drifted: Drifted, kept: Sequence[Difference]) -> ObjectDiff:
-    """The same verdict, for some of its fields."""
-    drift = drifted.verdict.drift
+    """The same diff, for some of its fields."""
+    drift = drifted.diff.drift
     if drift is None or not drifted.found:
-        return drifted.verdict
+        return drifted.diff
     fields = tuple(field for field, d in zip(drift.fields, drifted.found, strict=True) if d in kept)
     if not fields:
         return ObjectDiff()
-    return replace(drifted.verdict, drift=drift.model_copy(update={"fields": fields}))
+    return replace(drifted.diff, drift=drift.model_copy(update={"fields": fields}))
 
 
-def _unanswered(preview: DryRun) -> Exception | None:
+def _unanswered(dry_run: DryRun) -> Exception | None:
     """A guess would be false drift; an admission's refusal at least says that the write is real."""
-    refusal = preview.refusal
+    refusal = dry_run.error
     return refusal if refusal and (refusal.transient or refusal.forbidden) else None

@@ -16,16 +16,20 @@ _STAND_IN = "default"
 
 
 class DryRun(NamedTuple):
+    """The server's answer to a write that it did not carry out."""
+
     after: Json
-    """With a refusal, only our best guess."""
+    """With an error, only our best guess."""
     rewrite: tuple[Json, ...] = ()
-    refusal: ApiError | None = None
+    error: ApiError | None = None
     replaces: bool = False
     """An immutable field changes, and the server would accept the object as a new one."""
 
 
 @dataclass(frozen=True)
 class DryRunner:
+    """Tries writes on the server or, without `dry_runs`, works out what they would leave."""
+
     api: Api
     dry_runs: bool = True
 
@@ -36,7 +40,7 @@ class DryRunner:
         try:
             applied = self.api.apply(manifest, dry_run=True)
         except ApiError as refusal:
-            return DryRun(manifest, refusal=refusal)
+            return DryRun(manifest, error=refusal)
         return DryRun(applied.body) if applied.created else None
 
     def flaw(self, manifest: Json) -> ApiError | None:
@@ -78,18 +82,18 @@ class DryRunner:
     ) -> DryRun:
         """An apply also fails on what it leaves: another writer's `valueFrom`, an emptied map."""
         if refusal.status != 422 or refusal.by_admission:
-            return DryRun(assumed(live, manifest), refusal=refusal)
+            return DryRun(assumed(live, manifest), error=refusal)
         unwanted = dropped(live, live, manifest, ignored) | added(live, manifest, ignored)
         rewritten = self._rewritten(live, forced(without(live, unwanted, manifest), manifest))
-        if rewritten.refusal is None:
+        if rewritten.error is None:
             return rewritten
         if not refusal.immutable:
-            return DryRun(assumed(live, manifest), refusal=refusal)
+            return DryRun(assumed(live, manifest), error=refusal)
         flaw = self._as_new(manifest)
         # The old object still holds its addresses and ports.
         if flaw and flaw.causes and all("already allocated" in c.message for c in flaw.causes):
             flaw = None
-        return DryRun(assumed(live, manifest), refusal=flaw, replaces=flaw is None)
+        return DryRun(assumed(live, manifest), error=flaw, replaces=flaw is None)
 
     def _rewritten(self, live: Json, target: Json) -> DryRun:
         patch = patch_to(live, target)

@@ -1,15 +1,15 @@
-"""An object that another program writes, and to which gitopsd at most adds an overlay."""
+"""Compares an object that another program writes, to which gitopsd at most adds an overlay."""
 
 from dataclasses import replace
 
 from gitopsd.cluster.errors import ApiError
-from gitopsd.model.desired import Desired
 from gitopsd.model.managed import managers
 from gitopsd.model.objects import (
     FIELD_MANAGER,
     OVERLAY_MANAGER,
     SYNC_LABEL,
     SYNC_NAMESPACE_LABEL,
+    ObjectId,
     ObjectRef,
     labels_of,
 )
@@ -19,56 +19,61 @@ from gitopsd.model.plan import Drift, FieldChange
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import Difference, differences, field_changes
 from gitopsd.planning.drift import drift_fields, writer_of
-from gitopsd.planning.inventory import Entry, Revision
+from gitopsd.planning.errors import ErrorKind
+from gitopsd.planning.inventory import Entry
 from gitopsd.planning.rewrite import assumed
-from gitopsd.planning.steps import ObjectDiff, Step
+from gitopsd.planning.situations import DiffKey, ObjectDiff
+from gitopsd.planning.steps import Overlay, RecordOnly
 from gitopsd.planning.wanted import Wanted
-from gitopsd.reconcile.compare.api_errors import explain, explain_unplaced
-from gitopsd.reconcile.compare.context import CompareContext, DiffKey, read_of
+from gitopsd.reconcile.compare.api_errors import classify_error, classify_unplaced
+from gitopsd.reconcile.compare.context import CompareContext, read_of
 from gitopsd.reconcile.inputs.desired import Baseline
 
 _NEVER_FORCED = "Overrides are never forced: remove the field by hand, and the override takes it."
 
 
-def diff_external(
-    comparison: CompareContext, case: DiffKey, live: Json | None, revision: Revision
-) -> ObjectDiff:
-    wanted = case.wanted
-    entry = case.entry if case.entry and case.entry.role == "watched" else None
-    if case.leaves and entry:
-        return _release(comparison, case, entry, live)
-    baseline = comparison.goals.baseline(case.id, entry) if entry else None
-    verdict = ObjectDiff(judged=False)
-    if entry and baseline:
-        verdict = _drift(comparison, entry, baseline, live, wanted)
+def diff_external(context: CompareContext, key: DiffKey) -> ObjectDiff:
+    wanted, live = key.wanted, context.operator_resources.get(key.id)
+    entry = key.entry if key.entry and key.entry.role == "watched" else None
+    if key.leaves and entry:
+        return _release(context, key, entry, live)
+    diff = ObjectDiff(judged=False)
+    if entry and (baseline := context.desired_states.baseline(key.id, entry)):
+        diff = _drift(context, entry, baseline, live, wanted)
     if wanted is None or (entry and entry.wanted == wanted.digest):
-        return verdict
-    next_entry = Entry(wanted.api_version, revision, wanted.digest, role="watched")
-    found = _in_spec(live, wanted) if live else []
-    step = Step(
-        "update" if live else "create",
-        case.id,
-        next_entry,
-        via="none",
-        wanted=wanted,
-        after=live | {"spec": wanted.desired.body.get("spec")} if live else wanted.desired.body,
-        fields=field_changes(case.id, found),
-    )
+        return diff
     try:
-        if live and not case.wait:
-            step = _with_overlay(comparison, step, wanted.desired.overlay, live)
-            if comparison.owner and Owner.of(live) == comparison.owner:
-                step = _handed_over(step, wanted.desired, live)
+        return replace(diff, change=_change(context, wanted, live, key.wait), wait=key.wait)
     except ApiError as refusal:
-        findings = explain(refusal, wanted)
-        if refusal.status == 409:
-            findings = [finding.model_copy(update={"hint": _NEVER_FORCED}) for finding in findings]
-        return replace(verdict, findings=tuple(findings), passing=True)
-    return replace(verdict, change=step, wait=case.wait)
+        error = classify_error(refusal, wanted)
+        if refusal.status == 409:  # Another manager owns the field, and will go on owning it.
+            error = replace(error, kind=ErrorKind.FORBIDDEN).with_hint(_NEVER_FORCED)
+        return replace(diff, error=error, recheck=True)
+
+
+def _change(
+    context: CompareContext, wanted: Wanted, live: Json | None, wait: str
+) -> Overlay | RecordOnly:
+    body = wanted.desired.body
+    expected = RecordOnly(
+        action="update" if live else "create",
+        id=wanted.id,
+        api_version=wanted.api_version,
+        entry=context.next_entry(wanted),
+        after=live | {"spec": body.get("spec")} if live else body,
+        fields=field_changes(wanted.id, _in_spec(live, wanted) if live else ()),
+    )
+    if live is None or wait:
+        return expected
+    step = _overlay(context, expected.entry, wanted, live)
+    step = step and replace(step, after=expected.after)
+    if context.owner and Owner.of(live) == context.owner:
+        return _handed_over(step or expected, wanted, live)
+    return step or expected
 
 
 def _drift(
-    comparison: CompareContext,
+    context: CompareContext,
     entry: Entry,
     baseline: Baseline,
     live: Json | None,
@@ -84,7 +89,7 @@ def _drift(
         return ObjectDiff(wait=f"{wanted.desired.writer} has not created it yet" if waits else "")
     found = _in_spec(live, wanted)
     if not found:
-        return ObjectDiff(entry=entry._replace(live=comparison.digest(live)))
+        return ObjectDiff(entry=entry._replace(live=context.digest(live)))
     entries = managers(live)
 
     def is_drift(difference: Difference) -> bool:
@@ -97,50 +102,51 @@ def _drift(
         return writer.name not in (wanted.desired.writer, OVERLAY_MANAGER)
 
     drifted = list(filter(is_drift, found))
-    step = Step("update", wanted.id, entry, via="none", wanted=wanted, healing=bool(drifted))
     try:
-        step = _with_overlay(comparison, step, wanted.desired.overlay, live)
+        step = _overlay(context, entry, wanted, live)
     except ApiError as refusal:
         if refusal.status != 409:
             raise
-        note = _NEVER_FORCED
+        step, note = None, _NEVER_FORCED
+    if not drifted:
+        return ObjectDiff(change=step)
     fields = drift_fields(drifted, live, wanted, baseline.commit)
-    drift = Drift(object=ref, fields=fields, note="" if step.writes else note) if fields else None
-    if not step.writes:
-        return ObjectDiff(drift=drift)
-    return ObjectDiff(drift=drift, healing=step) if drift else ObjectDiff(change=step)
+    drift = Drift(object=ref, fields=fields, note="" if step else note)
+    return ObjectDiff(drift=drift, healing=step and replace(step, healing=True))
 
 
-def _release(
-    comparison: CompareContext, case: DiffKey, entry: Entry, live: Json | None
-) -> ObjectDiff:
-    step = Step("update", case.id, entry, via="none")
+def _release(context: CompareContext, key: DiffKey, entry: Entry, live: Json | None) -> ObjectDiff:
     try:
-        step = _with_overlay(comparison, step, None, live) if live else step
+        step = _overlay(context, entry, None, live) if live else None
     except ApiError as refusal:
-        return ObjectDiff(findings=(explain_unplaced(refusal, step.ref),), passing=True)
-    return ObjectDiff(change=step) if step.writes else ObjectDiff(forget=True)
+        error = classify_unplaced(refusal, ObjectRef.to(key.id, entry.api_version))
+        return ObjectDiff(error=error, recheck=True)
+    return ObjectDiff(change=step, forget=step is None)
 
 
-def _with_overlay(comparison: CompareContext, step: Step, overlay: Json | None, live: Json) -> Step:
+def _overlay(
+    context: CompareContext, entry: Entry, wanted: Wanted | None, live: Json
+) -> Overlay | None:
     """Applying nothing under the overlay's manager releases the fields that it had."""
+    overlay = wanted.desired.overlay if wanted else None
     if overlay is None and all(manager.name != OVERLAY_MANAGER for manager in managers(live)):
-        return step
-    manifest = _manifest(overlay, live)
-    if comparison.previewer.dry_runs:
-        api = comparison.api
-        after = api.apply(manifest, dry_run=True, manager=OVERLAY_MANAGER, force=False).body
+        return None
+    id, manifest = ObjectId.of(live), _manifest(overlay, live)
+    if context.dry_runner.dry_runs:
+        after = context.api.apply(manifest, dry_run=True, manager=OVERLAY_MANAGER, force=False).body
     else:
         after = assumed(live, manifest)
     if not (found := differences(live, after)):
-        return step
-    return replace(
-        step,
-        via="overlay",
+        return None
+    return Overlay(
+        id=id,
+        api_version=entry.api_version,
+        entry=entry,
+        wanted=wanted,
         read=read_of(live),
         manifest=manifest,
-        after=step.after or after,
-        fields=field_changes(step.id, found),
+        after=after,
+        fields=field_changes(id, found),
     )
 
 
@@ -153,8 +159,9 @@ def _manifest(overlay: Json | None, live: Json) -> Json:
     return (overlay or empty) | {"metadata": identity}
 
 
-def _handed_over(step: Step, desired: Desired, live: Json) -> Step:
+def _handed_over(step: Overlay | RecordOnly, wanted: Wanted, live: Json) -> Overlay:
     """Our fields become the writer's, so that they stay until its next apply decides on them."""
+    desired = wanted.desired
     names = [(manager.name, manager.operation) for manager in managers(live)]
     labels = [key for key in (SYNC_LABEL, SYNC_NAMESPACE_LABEL) if key in labels_of(live)]
     patch: list[Json] = [
@@ -171,12 +178,15 @@ def _handed_over(step: Step, desired: Desired, live: Json) -> Step:
         FieldChange(path=format_path(("metadata", "labels", key)), before=labels_of(live)[key])
         for key in labels
     )
-    return replace(
-        step,
-        via="overlay",
+    return Overlay(
+        id=step.id,
+        api_version=step.api_version,
+        entry=step.entry,
+        wanted=wanted,
         read=read_of(live),
         manifest=_manifest(desired.overlay, live),
-        rewrite=tuple(patch),
+        handover=tuple(patch),
+        after=step.after,
         fields=(*step.fields, *unlabelled),
     )
 

@@ -21,6 +21,8 @@ ANSWERS_LAST = 60.0
 
 
 class ProviderCache:
+    """The providers' view of one cluster, and their latest answers about it."""
+
     def __init__(self, reader: Reader, on_change: OnChange) -> None:
         self._reader = reader
         self._on_change = on_change
@@ -43,8 +45,8 @@ class ProviderCache:
         result: T = self._answers[question][1]
         return result
 
-    def steering(self, ids: Iterable[ObjectId]) -> dict[ObjectId, Json]:
-        """The live bodies of those that are of the providers' kinds."""
+    def operator_resources(self, ids: Iterable[ObjectId]) -> dict[ObjectId, Json]:
+        """The live ClusterPolicies, DeviceConfigs, Packages and the like among these."""
         ours = {id for id in ids if id[:2] in BY_KIND}
         kinds = {id.type for id in ours}
         try:

@@ -55,6 +55,8 @@ def _watched(body: Json) -> _Watched | None:
 
 
 class Controller:
+    """Watches the Syncs of a namespace, and runs a Worker for each whose Lease it gets."""
+
     def __init__(self, api: Api, namespace: str, observers: Sequence[Observer] = ()) -> None:
         self._store = Store(api, namespace)
         self._observer = Observers(observers)
@@ -62,7 +64,7 @@ class Controller:
         name = REPLICA + self._identity.rpartition("-")[2]
         self._presence = Lease(api, namespace, name, self._identity)
         self._workers: dict[str, Worker] = {}
-        self._alarm = RequeueTimer()
+        self._timer = RequeueTimer()
         self._started = self._stopping = False
         self._sync_seen_at = time.monotonic()
         self._thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
@@ -82,7 +84,7 @@ class Controller:
         self._syncs = home.listen(Query(SYNC, _watched, namespace), self._on_sync)
         self._requests = home.listen(Query(OPERATION, unfinished, namespace), self._on_request)
         self._leases = home.listen(leases_in(namespace), self._on_lease)
-        self._commons = WorkerDeps(
+        self._deps = WorkerDeps(
             self._store,
             WatchedTargets(home),
             Sources(),
@@ -101,7 +103,7 @@ class Controller:
         if not self._started or self._stopping:
             return
         self._stopping = True
-        self._alarm.set()
+        self._timer.set()
         deadline = time.monotonic() + _STOP_TIMEOUT
         for worker in list(self._workers.values()):
             worker.stop()
@@ -132,27 +134,27 @@ class Controller:
         return next(iter(_values(self._home.listen(query, self._on_secret))), None)
 
     def refresh(self, *syncs: Sync) -> None:
-        """Syncs of one repository share the fetch. Another replica's hear of it by a watch."""
+        """Syncs of one repository sharder the fetch. Another replica's hear of it by a watch."""
         since = time.monotonic()
         for sync in [sync for sync in syncs if not self._poll_now(sync.name, since)]:
             patch = {"metadata": {"annotations": {_REFRESH: clock.now().isoformat()}}}
             self._store.api.merge(self._store.stub(SYNC, sync.name), patch)
 
     def _supervise(self) -> None:
-        share, backoff = Sharder(self._identity), Backoff()
-        self._alarm.set()
-        while self._alarm.wait() and not self._stopping:
+        sharder, backoff = Sharder(self._identity), Backoff()
+        self._timer.set()
+        while self._timer.wait() and not self._stopping:
             try:
-                self._alarm.set(self._balance(share))
+                self._timer.set(self._balance(sharder))
                 backoff.reset()
                 continue
             except Failure as problem:
                 log.warning("%s", problem)
             except Exception:
                 log.exception("sharing out the Syncs crashed")
-            self._alarm.set(min(backoff.next(quick=True), RENEW_EVERY))
+            self._timer.set(min(backoff.next(quick=True), RENEW_EVERY))
 
-    def _balance(self, share: Sharder) -> float:
+    def _balance(self, sharder: Sharder) -> float:
         """Returns the seconds until it is worth doing again."""
         syncs = {watched.sync.name: watched.sync for watched in _values(self._syncs)}
         for name, worker in list(self._workers.items()):
@@ -168,7 +170,7 @@ class Controller:
             self._presence.acquire()
         api, leases = self._store.api, _values(self._leases)
         serving = [name for name, worker in self._workers.items() if not worker.stopping]
-        moves = share.moves(syncs, serving, self._workers, leases, api.now())
+        moves = sharder.moves(syncs, serving, self._workers, leases, api.now())
         for name in moves.release:
             self._workers[name].retire()
         for name in moves.acquire:
@@ -182,7 +184,7 @@ class Controller:
         lease = Lease(self._store.api, self._store.namespace, lease_name(sync.name), self._identity)
         if lease.acquire():
             log.info("serving this Sync", extra={"sync": sync.name})
-            worker = self._workers[sync.name] = Worker(sync, lease, self._commons)
+            worker = self._workers[sync.name] = Worker(sync, lease, self._deps)
             renewal = f"lease {sync.name}"
             self._scheduler.add_job(worker.renew, "interval", seconds=RENEW_EVERY, id=renewal)
             self._schedule_polls(worker)
@@ -226,23 +228,23 @@ class Controller:
             self._poll_now(new.sync.name)
         if not (old and new) or old.sync.metadata.generation != new.sync.metadata.generation:
             self._sync_seen_at = time.monotonic()
-            self._alarm.set()
+            self._timer.set()
 
     def _on_request(self, old: Operation | None, new: Operation | None) -> None:
         for name, worker in list(self._workers.items()):
             if (old is None and new is None) or (old is None and new and new.spec.sync == name):
-                worker.alarm.set()
+                worker.timer.set()
 
     def _on_lease(self, old: Any, new: Any) -> None:
         if not (old and new) or old.holder != new.holder:
-            self._alarm.set()
+            self._timer.set()
 
     def _on_secret(self, old: Any, new: Any) -> None:
         for name, worker in list(self._workers.items()):
             if worker.sync.spec.source.secret_ref:
                 self._poll_now(name)
             if worker.sync.spec.kubeconfig_secret_ref:
-                worker.alarm.set()
+                worker.timer.set()
 
 
 def _values(mirror: Mirror[T]) -> list[T]:

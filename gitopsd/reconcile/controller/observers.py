@@ -10,6 +10,8 @@ log = logging.getLogger("gitopsd")
 
 
 class Observers(Observer):
+    """Tells each of several observers, so that one that fails stops no other."""
+
     def __init__(self, observers: Sequence[Observer]) -> None:
         self._observers = observers
 

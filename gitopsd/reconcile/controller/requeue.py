@@ -10,7 +10,7 @@ LONGEST_SLOW_PAUSE = 300.0
 
 
 class RequeueTimer:
-    """Rings once, at the earliest of the times that it was set for since it last rang."""
+    """Wakes a thread once, at the earliest of the times that were set since it last woke."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()

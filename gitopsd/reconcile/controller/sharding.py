@@ -17,6 +17,8 @@ _FORGOTTEN = timedelta(minutes=5)
 
 
 class Moves(NamedTuple):
+    """What a replica does next, by the names of Syncs."""
+
     acquire: Sequence[str]
     release: Sequence[str]
     expired: Sequence[str]
@@ -25,6 +27,8 @@ class Moves(NamedTuple):
 
 
 class Sharder:
+    """Decides which Leases one replica takes and gives up."""
+
     def __init__(self, identity: str) -> None:
         self._identity = identity
         self._free_since: dict[str, datetime] = {}

@@ -1,39 +1,44 @@
 """Commits, expanded for one cluster: the one to apply, and those that drift is judged against."""
 
 import threading
-from collections.abc import Callable
 from typing import NamedTuple
 
 from gitopsd.cluster.api import Api
-from gitopsd.intent.loader import Loader
 from gitopsd.model.objects import Kind, ObjectId
+from gitopsd.model.resources import Sync
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.planning.inventory import Entry, Revision
 from gitopsd.planning.wanted import DesiredState, Seal, Wanted, resolve
 from gitopsd.providers import pipeline
+from gitopsd.reconcile.inputs.git import GitSource
 
-_OLD_GOALS_KEPT = 2
+_OLD_STATES_KEPT = 2
 
 
 class Baseline(NamedTuple):
+    """An object as it was last applied, which drift is judged against."""
+
     wanted: Wanted
     commit: str
 
 
 class DesiredStates:
-    def __init__(
-        self, api: Api, loader: Loader, seal: Seal, snapshot_at: Callable[[str], Snapshot | None]
-    ) -> None:
-        self.applied: Revision | None = None
-        """The commit last applied, which usually wants all that the inventory holds."""
+    """Renders commits for one Sync, and keeps the current one and a few older ones."""
+
+    def __init__(self, api: Api, source: GitSource, seal: Seal) -> None:
+        self._applied: Revision | None = None
         self._api = api
-        self._loader = loader
+        self._source = source
         self._seal = seal
-        self._snapshot_at = snapshot_at
         self._lock = threading.Lock()
         self._current: DesiredState | None = None
         self._served: object = None
         self._old: dict[Revision, DesiredState] = {}
+
+    def follow(self, sync: Sync) -> None:
+        """Notes the commit last applied, which usually wants all that the inventory holds."""
+        revision = sync.status.revision
+        self._applied = Revision(revision, self._source.folder) if revision else None
 
     def of(self, snapshot: Snapshot, folder: str) -> DesiredState:
         revision = Revision(snapshot.commit.id if snapshot.commit else "", folder)
@@ -49,26 +54,26 @@ class DesiredStates:
         """None where the entry's commit is gone, or now expands differently."""
         with self._lock:
             current = self._current.revision if self._current else None
-            for revision in filter(None, (current, self.applied, entry.revision)):
-                goal = self._current if revision == current else self._load(revision)
-                wanted = goal.wanted.get(id) if goal else None
+            for revision in filter(None, (current, self._applied, entry.revision)):
+                desired = self._current if revision == current else self._load(revision)
+                wanted = desired.wanted.get(id) if desired else None
                 if wanted and wanted.digest == entry.wanted:
                     return Baseline(wanted, revision.commit)
         return None
 
     def _load(self, revision: Revision) -> DesiredState | None:
-        goal = self._old.pop(revision, None)
-        if goal is None:
-            snapshot = self._snapshot_at(revision.commit)
+        desired = self._old.pop(revision, None)
+        if desired is None:
+            snapshot = self._source.at(revision.commit)
             if snapshot is None:
                 return None
-            goal = self._build(snapshot, revision)
-        self._old = dict([*self._old.items(), (revision, goal)][-_OLD_GOALS_KEPT:])
-        return goal
+            desired = self._build(snapshot, revision)
+        self._old = dict([*self._old.items(), (revision, desired)][-_OLD_STATES_KEPT:])
+        return desired
 
     def _build(self, snapshot: Snapshot, revision: Revision) -> DesiredState:
         earlier = self._current
-        intent = self._loader.load(snapshot, revision.folder)
+        intent = self._source.loader.load(snapshot, revision.folder)
         expanded = pipeline.expand(intent, earlier.expanded if earlier else None)
         return resolve(expanded, revision, self._is_namespaced, self._seal, earlier)
 

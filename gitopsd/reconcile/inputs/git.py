@@ -1,4 +1,4 @@
-"""What a Sync last heard from Git."""
+"""A Sync's Git source: the last commit that was fetched, and the last error."""
 
 import posixpath
 import threading
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gitopsd.intent.loader import Loader
 from gitopsd.model import clock
-from gitopsd.model.findings import Failure, Finding
+from gitopsd.model.findings import Failure, Finding, failure
 from gitopsd.model.resources import Source, Sync
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.reconcile.inputs.cluster import Secrets, require_secret
@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from gitopsd.source.git import Repositories, Repository
 
 
+NO_SOURCE = Source.model_construct(url="", ref="", path="", secret_ref=None)
+
+
 class FetchResult(NamedTuple):
+    """What Git last said, and when it last answered."""
+
     tip: Snapshot | None = None
     """The last one that was fetched, also while Git does not answer."""
     error: Finding | None = None
@@ -48,10 +53,13 @@ class Sources:
 
 
 class GitSource:
+    """One Sync's repository, ref and folder."""
+
     def __init__(self, source: Source, sources: Sources, secrets: Secrets) -> None:
         self.source = source
         self.folder = folder_of(source)
-        self.answer: FetchResult | None = None
+        self.fetched: FetchResult | None = None
+        self.loader = sources.loader(source)
         self._sources = sources
         self._secrets = secrets
         self._lock = threading.Lock()
@@ -60,25 +68,41 @@ class GitSource:
         """Whether there is news. Any fetch that began after `since` will do."""
         since = time.monotonic() if since is None else since
         with self._lock:
-            old = self.answer
+            old = self.fetched
             try:
                 tip = self._repository().tip(self.source.ref, since)
-                new = self.answer = FetchResult(tip, None, clock.now())
-            except Failure as failure:
-                new = self.answer = (old or FetchResult())._replace(error=failure.findings[0])
+                new = self.fetched = FetchResult(tip, None, clock.now())
+            except Failure as problem:
+                new = self.fetched = (old or FetchResult())._replace(error=problem.findings[0])
         return old is None or _gist(old) != _gist(new)
 
     def at(self, commit: str) -> Snapshot | None:
         """Fetches only if this process has not yet."""
         try:
             snapshot = self._repository().at(commit)
-            if snapshot is None and self.answer is None:
+            if snapshot is None and self.fetched is None:
                 self.poll()
                 snapshot = self._repository().at(commit)
-        except Failure as failure:
-            self.answer = self.answer or FetchResult(error=failure.findings[0])
+        except Failure as problem:
+            self.fetched = self.fetched or FetchResult(error=problem.findings[0])
             return None
         return snapshot
+
+    def followed(self, sync: Sync, fetched: FetchResult) -> Snapshot | None:
+        """The pinned commit, else the latest. None where Git has never answered."""
+        pin = sync.status.pin
+        return self.commit(pin.commit) if pin else fetched.tip
+
+    def commit(self, id: str) -> Snapshot:
+        if snapshot := self.at(id):
+            return snapshot
+        if self.fetched and self.fetched.error:
+            raise Failure(self.fetched.error)
+        raise failure(
+            "source/commit-gone",
+            f"commit {id[:8]} is no longer in the repository",
+            "A force-push may have removed it. Roll back to another commit, or resume.",
+        )
 
     def _repository(self) -> "Repository":
         return self._sources.repository(self.source, self._secrets)
@@ -102,5 +126,5 @@ def other_folder(sync: Sync, root: Path, folder: str) -> Finding | None:
     )
 
 
-def _gist(answer: FetchResult) -> object:
-    return answer.tip and answer.tip.commit, answer.error
+def _gist(fetched: FetchResult) -> object:
+    return fetched.tip and fetched.tip.commit, fetched.error

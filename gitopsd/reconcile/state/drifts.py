@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 from gitopsd.model.clock import parse_duration
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.plan import Drift, DriftRound, DriftState
+from gitopsd.model.plan import ONGOING, Drift, DriftRound, DriftState
 from gitopsd.model.record import Json
 from gitopsd.model.resources import DRIFT, DriftSpec, Sync
 from gitopsd.model.views import Notice
-from gitopsd.planning.comparison import RESTORING
+from gitopsd.planning.comparison import restoring
 from gitopsd.planning.records import edit_digest, stored_drift, stored_rounds
 from gitopsd.reconcile.state.store import Store
 
@@ -18,10 +18,11 @@ _SAME_FIGHT = timedelta(minutes=10)
 _HEALS_AT_ONCE = 3
 _LONGEST_REST = 300
 _OF_ONE_ROUND = ("fields", "more_fields", "deleted", "digest")
-_ONGOING = ("open", "acknowledged")
 
 
 class DriftRecorder:
+    """Writes one Sync's Drift resources, and says when healing should back off."""
+
     def __init__(self, store: Store, sync: Sync) -> None:
         self._store = store
         self._sync = sync
@@ -32,7 +33,7 @@ class DriftRecorder:
 
     @property
     def ongoing(self) -> list[DriftSpec]:
-        return [spec for spec in self._records.values() if spec.state in _ONGOING]
+        return [spec for spec in self._records.values() if spec.state in ONGOING]
 
     def observe(
         self,
@@ -50,14 +51,14 @@ class DriftRecorder:
                 fresh.append(drift)
         for name, spec in list(self._records.items()):
             id = spec.object.id
-            if spec.state in _ONGOING and id not in drifts and id not in unjudged:
-                self._end(name, "healed" if spec.note == RESTORING else "resolved", now)
+            if spec.state in ONGOING and id not in drifts and id not in unjudged:
+                self._end(name, "healed" if spec.restoring else "resolved", now)
         self.noisy = frozenset(spec.object.id for spec in self.ongoing)
         return [self._notice(fresh)] if fresh else []
 
     def healed(self, ids: Collection[ObjectId], now: datetime) -> None:
         for name, spec in list(self._records.items()):
-            if spec.state in _ONGOING and spec.object.id in ids:
+            if spec.state in ONGOING and spec.object.id in ids:
                 self._end(name, "healed", now)
                 self._healed_at[name] = now
         self.noisy -= set(ids)
@@ -65,10 +66,10 @@ class DriftRecorder:
     def restoring(self, ids: Collection[ObjectId]) -> None:
         """The operator may be done before the next look, which must still count as healed."""
         for name, spec in list(self._records.items()):
-            if spec.state in _ONGOING and spec.object.id in ids:
-                self._put(name, spec.model_copy(update={"note": RESTORING}))
+            if spec.state in ONGOING and spec.object.id in ids:
+                self._put(name, restoring(spec))
 
-    def resting(self, now: datetime) -> dict[ObjectId, datetime]:
+    def backing_off(self, now: datetime) -> dict[ObjectId, datetime]:
         """Until when healing backs off from each object that another writer keeps changing."""
         rests = {
             spec.object.id: healed + timedelta(seconds=min(2 ** min(extra, 10), _LONGEST_REST))
@@ -108,7 +109,8 @@ class DriftRecorder:
         # While Git cannot be read the fields are unknown, which is no further edit.
         comparable = old.deleted != drift.deleted or bool(old.fields and drift.fields)
         again = old.ended is not None or (comparable and edit_digest(old) != drift.digest)
-        update: Json = {"state": state, "note": drift.note, "ended": None}
+        update: Json = {"state": state, "ended": None}
+        update |= {"note": drift.note, "restoring": drift.restoring}
         if again or not old.fields:
             update |= {key: getattr(drift, key) for key in _OF_ONE_ROUND}
         if again:
@@ -122,7 +124,7 @@ class DriftRecorder:
         return old.state == "acknowledged"
 
     def _end(self, name: str, state: DriftState, now: datetime) -> None:
-        update = {"state": state, "ended": now, "note": ""}
+        update = {"state": state, "ended": now, "note": "", "restoring": None}
         self._put(name, self._records[name].model_copy(update=update))
 
     def _put(self, name: str, spec: DriftSpec) -> None:

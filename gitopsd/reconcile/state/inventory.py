@@ -7,14 +7,17 @@ from gitopsd.model.objects import ObjectId
 from gitopsd.model.resources import INVENTORY, Sync
 from gitopsd.planning import inventory
 from gitopsd.planning.inventory import Entry
-from gitopsd.planning.steps import Step
+from gitopsd.planning.steps import Apply, Replace, Step
 from gitopsd.reconcile.state.store import Store
 
 _HINT_DELAY = 60.0
-"""A live digest only saves a dry run, so a busy autoscaler does not cost a write each time."""
+"""Seconds to delay saving when only live digests changed. Losing one costs a dry run; saving
+each would cost a write for every update by an autoscaler."""
 
 
 class InventoryClient:
+    """Reads, updates and saves the list of what one Sync owns."""
+
     def __init__(self, store: Store, sync: Sync) -> None:
         self._store = store
         self._sync = sync
@@ -29,7 +32,7 @@ class InventoryClient:
             self._entries, self._version = self._store.inventory(self._sync)
         return self._entries
 
-    def learn(self, updates: Mapping[ObjectId, Entry | None]) -> None:
+    def update(self, updates: Mapping[ObjectId, Entry | None]) -> None:
         entries, now = self.entries, time.monotonic()
         for id, entry in updates.items():
             old = entries.get(id)
@@ -45,13 +48,14 @@ class InventoryClient:
             due = now + _HINT_DELAY if is_hint else now
             self.due = due if self.due is None else min(self.due, due)
 
-    def announce(self, steps: Iterable[Step]) -> None:
-        """Before the first write, so that a crash at any point orphans nothing."""
-        self.learn(
+    def reserve(self, steps: Iterable[Step]) -> None:
+        """Records objects before they are created, so that a crash orphans nothing."""
+        self.update(
             {
                 step.id: step.entry._replace(wanted="", live="")
                 for step in steps
-                if step.via == "apply" and (step.id not in self.entries or step.action == "replace")
+                if isinstance(step, Replace)
+                or (isinstance(step, Apply) and step.id not in self.entries)
             }
         )
         self.save()

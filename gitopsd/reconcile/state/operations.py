@@ -47,6 +47,8 @@ def _created(body: Json) -> tuple[datetime, int, str]:
 
 
 class OperationRecorder:
+    """Writes one Sync's Operations, and removes the old ones."""
+
     def __init__(self, store: Store, sync: Sync, whoami: Callable[[], str]) -> None:
         self._store = store
         self._sync = sync

@@ -14,13 +14,14 @@ from gitopsd.model.findings import Failure, errors
 from gitopsd.model.objects import API_VERSION
 from gitopsd.model.resources import Sync, SyncStatus
 from gitopsd.model.views import Notice
-from gitopsd.reconcile.sync.status import FAILURES, Result
+from gitopsd.planning.outcomes import COMMIT_FAILURES, FAILURES, RunOutcome
+from gitopsd.reconcile.sync.result import Result
 
-_SUMMARIES = {
-    "SourceFailed": "Git cannot be read",
-    "CommitRefused": "Commit {commit} is refused",
-    "WriteFailed": "Commit {commit} could not be applied in full",
-    "ClusterFailed": "The cluster cannot be synced",
+_SUMMARIES: dict[str, str] = {
+    RunOutcome.SOURCE_FAILED: "Git cannot be read",
+    RunOutcome.COMMIT_REFUSED: "Commit {commit} is refused",
+    RunOutcome.WRITE_FAILED: "Commit {commit} could not be applied in full",
+    RunOutcome.CLUSTER_FAILED: "The cluster cannot be synced",
 }
 _WARNINGS = ("failure", "hold", "drift", "expiry")
 
@@ -78,7 +79,7 @@ def _troubles(status: SyncStatus) -> dict[tuple[str, ...], str]:
     troubles: dict[tuple[str, ...], str] = {}
     ready, healthy = status.condition("Ready"), status.condition("Healthy")
     if ready and ready.reason in FAILURES:
-        of_commit = ready.reason in ("CommitRefused", "WriteFailed")
+        of_commit = ready.reason in COMMIT_FAILURES
         places = {f"{f.code} {f.object}" for f in errors(status.findings)} if of_commit else ()
         troubles[ready.reason, *sorted(places)] = ready.message
     if healthy and healthy.reason in ("Failed", "Recovering"):

@@ -1,4 +1,4 @@
-"""A Sync in the hands of the holder of its Lease: a controller replica, or a command."""
+"""Runs a Sync's Operations and automatic syncs, and writes its status."""
 
 import logging
 import time
@@ -7,47 +7,50 @@ from dataclasses import replace
 
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure, Finding
-from gitopsd.model.resources import SYNC, Operation, OperationStatus, Sync, SyncStatus
+from gitopsd.model.resources import SYNC, Operation, OperationStatus, Request, Sync, SyncStatus
 from gitopsd.model.views import Notice, Observer, Run
 from gitopsd.planning import controls
-from gitopsd.planning.policy import SyncPolicy
+from gitopsd.planning.outcomes import Requeue, RunOutcome
+from gitopsd.planning.policy import ACTIONS, SyncPolicy, requested
 from gitopsd.reconcile.inputs.git import FetchResult, GitSource
 from gitopsd.reconcile.state.operations import OperationRecorder, in_order
 from gitopsd.reconcile.state.store import Store
 from gitopsd.reconcile.sync import events
 from gitopsd.reconcile.sync.reconciler import Reconciler
-from gitopsd.reconcile.sync.status import Result, is_newly_refused, next_status, outcome_of
+from gitopsd.reconcile.sync.result import Result
+from gitopsd.reconcile.sync.status import is_newly_refused, next_status, outcome_of
 
 log = logging.getLogger("gitopsd")
 
 
 class OperationRunner:
+    """Serves one Sync. The caller, a controller replica or a command, must hold its Lease."""
+
     def __init__(
         self,
         sync: Sync,
         store: Store,
-        feed: GitSource,
-        journal: OperationRecorder,
-        runner: Callable[[], Reconciler],
+        source: GitSource,
+        operations: OperationRecorder,
+        reconciler: Callable[[], Reconciler],
         observer: Observer,
     ) -> None:
-        """`runner` may fail, as on a bad kubeconfig; the controls work all the same."""
+        """`reconciler` may fail, as on a bad kubeconfig; the controls work all the same."""
         self.sync = sync
+        self.source = source
         self._store = store
-        self.feed = feed
-        self._journal = journal
-        self._runner = runner
+        self._operations = operations
+        self._reconciler = reconciler
         self._observer = observer
-        self._mandate: SyncPolicy | None = None
         self._untold: list[Notice] = []
         self._in_doubt = False
         self.has_compared = False
         """The latest run got as far as comparing Git with the cluster."""
 
     def serve(self, requests: Iterable[Operation]) -> None:
-        self._journal.flush()
+        self._operations.flush()
         for operation in in_order(requests):
-            if not self._journal.claim(operation):
+            if not self._operations.claim(operation):
                 continue
             began = clock.now()
             status = OperationStatus(outcome="failed", message="It was interrupted.")
@@ -58,69 +61,44 @@ class OperationRunner:
                     update={"message": str(failure), "findings": failure.findings}
                 )
             finally:
-                self._journal.finish(operation, status.model_copy(update={"started": began}))
-            self._journal.trim(clock.now())
+                self._operations.finish(operation, status.model_copy(update={"started": began}))
+            self._operations.trim(clock.now())
 
     def auto_sync(self) -> Result:
+        """A sync that nobody asked for. It is recorded if it wrote, or met a new bad commit."""
         self._age()
-        before, mandate = self.sync.status, controls.standing_policy(self.sync, clock.now())
-        result = self._run(mandate)
-        if mandate.commits and not result.changes and is_newly_refused(before, self.sync.status):
-            self._journal.record("sync", "a new commit", outcome_of(result))
+        before, policy = self.sync.status, controls.standing_policy(self.sync, clock.now())
+        result = self._run(policy)
+        if policy.commits and not result.changes and is_newly_refused(before, self.sync.status):
+            self._operations.record("sync", "a new commit", outcome_of(result))
         elif result.changes:
             healing = all(change.healing for change in result.changes)
             reason = "a window is open" if result.released else "a new commit"
-            self._journal.record("sync", "drift" if healing else reason, outcome_of(result))
-        self._journal.trim(clock.now())
+            self._operations.record("sync", "drift" if healing else reason, outcome_of(result))
+        self._operations.trim(clock.now())
         return result
 
     def _perform(self, operation: Operation) -> OperationStatus:
-        request = operation.spec
+        request, rule = operation.spec, ACTIONS[operation.spec.action]
         self._age()
-        if request.action in ("sync", "approve", "resume"):
-            self.feed.poll()
-        summary = ""
-        if request.action == "rollback":
-            target = controls.rollback_target(self.sync.status, request.commit)
-            self._runner().inspector.commit(target.id)
-        if request.action not in ("sync", "approve"):
-            status, notice = controls.with_control(self.sync, request, clock.now())
-            self._publish(status, [notice] if status != self.sync.status else [])
-            summary = notice.summary
-        if request.action in ("suspend", "ack"):
+        if rule.fetches:
+            self.source.poll()
+        summary = self._control(operation) if rule.controls else ""
+        if not rule.syncs:
             revision = self.sync.status.revision
             return OperationStatus(outcome="succeeded", message=summary, revision=revision)
-        mandate = controls.standing_policy(self.sync, clock.now())
-        if request.action == "sync":
-            mandate = replace(mandate, commits=True, heals=True, by_person=True)
-        elif request.action == "rollback":
-            mandate = replace(mandate, commits=True)
-        if request.action in ("approve", "rollback"):
-            mandate = replace(mandate, approved=frozenset(request.holds))
-        self._mandate = None
-        result = self._run(mandate)
-        self._judge_request(operation, result)
-        outcome = outcome_of(result)
+        result = self._run(requested(controls.standing_policy(self.sync, clock.now()), request))
+        outcome = outcome_of(_as_answer(result, request, pinned=bool(self.sync.status.pin)))
         message = ", but then: ".join(filter(None, (summary, outcome.message)))
         return outcome.model_copy(update={"message": message})
 
-    def _judge_request(self, operation: Operation, result: Result) -> None:
-        """What is no failure of the Sync can still be one of the request."""
-        request, error = operation.spec, result.source.error
-        missed = set(request.holds) - {hold.id for hold in result.released}
-        if request.action == "sync" and error and not self.sync.status.pin:
-            result.failure = "SourceFailed"
-        elif request.holds and not missed and result.failure == "CommitRefused":
-            result.failure = ""  # The approved healing was done, whatever is wrong with the tip.
-        elif request.action == "approve" and (missed or not request.holds) and not result.failure:
-            result.failure = "CommitRefused"
-            result.findings.append(
-                Finding(
-                    code="sync/hold-changed",
-                    message=f"nothing is held as {', '.join(sorted(missed)) or 'asked'} any more",
-                    hint="Git or the cluster has moved on. Run `gitopsd approve` to see what is.",
-                )
-            )
+    def _control(self, operation: Operation) -> str:
+        """Sets or ends a suspension, pin or ack, and says so."""
+        status, notice = controls.with_control(self.sync, operation.spec, clock.now())
+        if status.pin and status.pin != self.sync.status.pin:
+            self.source.commit(status.pin.commit)  # A pin on what Git has lost would stop all.
+        self._publish(status, [notice] if status != self.sync.status else [])
+        return notice.summary
 
     def _age(self) -> None:
         suspension = self.sync.status.suspension
@@ -130,27 +108,12 @@ class OperationRunner:
             done = OperationStatus(
                 outcome="succeeded", started=clock.now(), revision=status.revision
             )
-            self._journal.record("resume", "the suspension expired", done)
+            self._operations.record("resume", "the suspension expired", done)
 
-    def _run(self, mandate: SyncPolicy) -> Result:
+    def _run(self, policy: SyncPolicy) -> Result:
         began = time.monotonic()
-        try:
-            runner = self._runner()
-        except Failure as failure:
-            source = self.feed.answer or FetchResult()
-            result = Result(clock.now(), source, None, list(failure.findings), "ClusterFailed")
-            result.again = True
-        else:
-            # What was only reported for hours is looked at afresh before it is written.
-            permissions = replace(mandate, shown=frozenset())
-            if permissions != self._mandate:
-                runner.inspector.planner.forget()
-            self._mandate = permissions
-            runner.inspector.follow(self.sync)
-            result = runner.run(self.sync, mandate)
-            self._untold += runner.notices
-            runner.notices = []
-            runner.book.trim(clock.now())
+        result = self._reconcile(policy)
+        self._untold += result.notices
         if any(finding.code == "sync/lease-lost" for finding in result.findings):
             return result  # A handover is no failure of the Sync.
         self.has_compared = result.holds is not None
@@ -163,7 +126,18 @@ class OperationRunner:
             # What was written must reach the history all the same.
             log.warning("cannot write the status: %s", failure, extra={"sync": self.sync.name})
             result.findings += [finding.as_warning() for finding in failure.findings]
-            result.again = True
+            result.requeue = Requeue.FAST
+        return result
+
+    def _reconcile(self, policy: SyncPolicy) -> Result:
+        try:
+            reconciler = self._reconciler()
+        except Failure as failure:
+            result = Result(clock.now(), self.source.fetched or FetchResult())
+            result.abort(failure)
+            return result
+        result = reconciler.run(self.sync, policy)
+        reconciler.drifts.trim(clock.now())
         return result
 
     def _publish(
@@ -180,7 +154,26 @@ class OperationRunner:
             self.sync = self.sync.model_copy(update={"status": status})
         if result or told:
             writes = len(result.changes) if result else 0
-            failed = bool(result and result.failure)
-            self._observer.ran(Run(self.sync, seconds, writes, failed, told))
+            self._observer.ran(
+                Run(self.sync, seconds, writes, bool(result and result.failed), told)
+            )
         for notice in told:
             events.record_event(self._store.api, self.sync, notice)
+
+
+def _as_answer(result: Result, request: Request, *, pinned: bool) -> Result:
+    """The result as it answers a request, which can fail where the Sync does not, and back."""
+    missed = set(request.holds) - {hold.id for hold in result.released}
+    if request.action == "sync" and result.source.error and not pinned:
+        return replace(result, outcome=RunOutcome.SOURCE_FAILED)
+    if request.holds and not missed and result.outcome is RunOutcome.COMMIT_REFUSED:
+        # The approved healing was done, whatever is wrong with the latest commit.
+        return replace(result, outcome=RunOutcome.OUT_OF_SYNC)
+    if request.action == "approve" and (missed or not request.holds) and not result.failed:
+        gone = Finding(
+            code="sync/hold-changed",
+            message=f"nothing is held as {', '.join(sorted(missed)) or 'asked'} any more",
+            hint="Git or the cluster has moved on. Run `gitopsd approve` to see what is.",
+        )
+        return replace(result, outcome=RunOutcome.COMMIT_REFUSED, findings=[*result.findings, gone])
+    return result

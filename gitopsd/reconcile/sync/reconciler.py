@@ -1,133 +1,129 @@
-"""One sync: compare, record drift, write, and see how it went."""
+"""One sync: render, compare, select, apply, and see how it went."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from gitopsd.cluster.errors import MAY_PASS
+from gitopsd.cluster.table import OnChange
 from gitopsd.model import clock
-from gitopsd.model.findings import Failure, Finding, errors
+from gitopsd.model.findings import Failure
 from gitopsd.model.resources import Sync
-from gitopsd.model.views import Notice
-from gitopsd.planning import controls
-from gitopsd.planning.policy import ChangeSet, SyncPolicy, select
+from gitopsd.model.views import Observer
+from gitopsd.planning.diff_cache import Event, Wrote
+from gitopsd.planning.outcomes import Pass, RunOutcome, needs_replan
+from gitopsd.planning.policy import SyncPolicy
+from gitopsd.planning.steps import Restore
 from gitopsd.planning.wanted import DesiredState
 from gitopsd.planning.windows import window_findings
+from gitopsd.reconcile.compare.comparer import Comparer
 from gitopsd.reconcile.compare.health import summarize
-from gitopsd.reconcile.compare.wiring import Inspector
-from gitopsd.reconcile.inputs.git import FetchResult
+from gitopsd.reconcile.compare.wiring import build_context
+from gitopsd.reconcile.inputs.cluster import Target
+from gitopsd.reconcile.inputs.git import FetchResult, GitSource
 from gitopsd.reconcile.state.drifts import DriftRecorder
 from gitopsd.reconcile.state.inventory import InventoryClient
-from gitopsd.reconcile.sync.applier import Applier, ApplyResult
-from gitopsd.reconcile.sync.status import Result
+from gitopsd.reconcile.state.store import Store
+from gitopsd.reconcile.sync.applier import Applier
+from gitopsd.reconcile.sync.result import Result
 
-_MOST_ROUNDS = 6
+_MOST_PASSES = 6
 """CRDs and Namespaces, then what needs them, each with room for a write that lost a race."""
 
 
 @dataclass
 class Reconciler:
-    inspector: Inspector
-    writer: Applier
-    ledger: InventoryClient
-    book: DriftRecorder
-    notices: list[Notice] = field(default_factory=list)
+    """Brings one Sync's cluster to what Git wants, as far as a policy allows."""
 
-    def run(self, sync: Sync, mandate: SyncPolicy) -> Result:
-        result = Result(clock.now(), self.inspector.feed.answer or FetchResult())
+    source: GitSource
+    comparer: Comparer
+    applier: Applier
+    inventory: InventoryClient
+    drifts: DriftRecorder
+    _policy: SyncPolicy | None = None
+
+    def run(self, sync: Sync, policy: SyncPolicy) -> Result:
+        result = Result(clock.now(), self.source.fetched or FetchResult())
+        self._expire_diffs(policy)
         try:
-            goal = self._goal(sync, result)
-            standing = [*result.findings, *window_findings(sync.spec.windows, result.started)]
-            for _ in range(_MOST_ROUNDS):
-                result.findings = list(standing)
-                if not self._round(sync, goal, mandate, result):
+            desired = self._render(sync, result)
+            result.findings += window_findings(sync.spec.windows, result.started)
+            for _ in range(_MOST_PASSES):
+                last = self._reconcile_once(desired, policy, result)
+                if not needs_replan(last):
                     break
-                # An approval works once.
-                mandate = replace(
-                    mandate, approved=mandate.approved - {h.id for h in result.released}
-                )
-            entries = self.ledger.entries
-            result.health = summarize(self.inspector.planner.health(entries), entries)
+                policy = policy.without_approvals(last.released)
+            result.conclude(last, sum(drift.state == "open" for drift in self.drifts.ongoing))
+            entries = self.inventory.entries
+            result.health = summarize(self.comparer.health(entries), entries)
         except Failure as failure:
-            result.findings[:0] = failure.findings
-            result.failure, result.again = "ClusterFailed", True
-            result.holds, result.applied = None, False
+            result.abort(failure)
         return result
 
-    def _goal(self, sync: Sync, result: Result) -> DesiredState | None:
+    def _render(self, sync: Sync, result: Result) -> DesiredState | None:
+        desired_states = self.comparer.context.desired_states
+        desired_states.follow(sync)
         try:
-            snapshot = self.inspector.snapshot(sync, result.source)
+            snapshot = self.source.followed(sync, result.source)
         except Failure as failure:
-            result.findings += failure.findings
-            result.failure, result.again = "SourceFailed", True
+            result.fail(RunOutcome.SOURCE_FAILED, failure)
             return None
         if snapshot is None:
             return None
         result.commit = snapshot.commit
-        return self.inspector.goals.of(snapshot, self.inspector.feed.folder)
+        return desired_states.of(snapshot, self.source.folder)
 
-    def _round(
-        self, sync: Sync, goal: DesiredState | None, mandate: SyncPolicy, result: Result
-    ) -> bool:
-        """Whether another is needed."""
-        now, planner, ledger = clock.now(), self.inspector.planner, self.ledger
-        stance = controls.stance(sync, now)
-        survey = planner.survey(goal, ledger.entries, stance)
-        self.notices += self.book.observe(survey.drifts, survey.unjudged, stance.acknowledged, now)
-        mandate = replace(mandate, resting=frozenset(self.book.resting(now)))
-        choice = select(survey.batches, mandate, survey.before)
-        ledger.learn(survey.entries)
-        written = self._write(choice, result)
-
-        refused = goal is not None and bool(errors(survey.findings))
-        broke = any(not step.healing for step in written.failed)
-        result.findings += survey.findings + _blame(written, broke)
-        if refused or broke:
-            result.failure = _cause(errors(survey.findings)) if refused else "WriteFailed"
-        result.holds = [batch.hold for batch in choice.held if batch.hold]
-        result.waits = survey.waits + choice.waits
-        result.pending = len(choice.pending) + sum(not step.healing for step in written.stale)
-        result.drifted = sum(drift.state == "open" for drift in self.book.ongoing)
-        result.again = survey.passing or bool(written.failed or written.stale)
-        followed = mandate.commits or not (choice.held or survey.waiting)
-        result.applied = bool(goal) and followed and not (result.failure or result.pending)
-        entries = (*written.entries.values(), *survey.entries.values())
-        unsure = any(entry and not entry.live and not entry.leaving for entry in entries)
-        progressed = bool(written.entries or survey.entries)
-        return not broke and bool(written.stale or (progressed and (choice.staged or unsure)))
-
-    def _write(self, choice: ChangeSet, result: Result) -> ApplyResult:
-        written = ApplyResult()
-        self.ledger.announce(choice.steps)
+    def _reconcile_once(
+        self, desired: DesiredState | None, policy: SyncPolicy, result: Result
+    ) -> Pass:
+        now = clock.now()
+        compared = self.comparer.compare(desired, self.inventory.entries, policy)
+        result.notices += self.drifts.observe(
+            compared.drifts, compared.unjudged, policy.acknowledged, now
+        )
+        chosen = compared.select(
+            replace(policy, backing_off=frozenset(self.drifts.backing_off(now)))
+        )
+        this = Pass(policy, compared, chosen, has_commit=desired is not None)
+        self.inventory.update(compared.entries)
+        self.inventory.reserve(chosen.steps)
         try:
-            self.writer.write(choice.steps, written)
-        finally:
-            self.ledger.learn(written.entries)
-            result.changes += [step.change() for step in written.steps]
-            touched = {step.id for step in choice.steps}
-            self.inspector.planner.forget(
-                lambda case, verdict: (
-                    case.id not in touched and not (choice.staged and verdict.passing)
-                )
-            )
-        done = {step.id for step in written.steps}
-        result.released += [
-            batch.hold
-            for batch in choice.released
-            if batch.hold and all(step.id in done for step in batch.steps if step.writes)
-        ]
-        self.ledger.save()
-        undone = [
-            s for s in written.steps if s.via != "restore" and (s.healing or s.overwrites_drift)
-        ]
-        self.book.restoring({step.id for step in written.steps if step.via == "restore"})
-        self.book.healed({step.id for step in undone}, clock.now())
-        return written
+            self.applier.apply(chosen, this.applied)
+        finally:  # What was written counts, whatever came after it.
+            result.add(this)
+            self.inventory.update(this.applied.entries)
+            self.comparer.cache.invalidate(Wrote({s.id for s in chosen.steps}, chosen.staged))
+        self.inventory.save()
+        self._record_healing(this)
+        return this
+
+    def _record_healing(self, done: Pass) -> None:
+        steps = done.applied.steps
+        restoring = {step.id for step in steps if isinstance(step, Restore)}
+        undone = {step.id for step in steps if step.healing or step.overwrites_drift}
+        self.drifts.restoring(restoring)
+        self.drifts.healed(undone - restoring, clock.now())
+
+    def _expire_diffs(self, policy: SyncPolicy) -> None:
+        """A person's request always gets fresh diffs."""
+        rights = replace(policy, shown=frozenset())
+        if policy.requested or rights != self._policy:
+            self.comparer.cache.invalidate(Event.POLICY_CHANGED)
+        self._policy = rights
 
 
-def _cause(refusals: list[Finding]) -> str:
-    """A server that is in trouble says nothing about the commit."""
-    return "ClusterFailed" if all(f.hint == MAY_PASS for f in refusals) else "CommitRefused"
-
-
-def _blame(written: ApplyResult, broke: bool) -> list[Finding]:
-    """Healing that fails leaves drift, which is reported; it does not fail the commit."""
-    return written.findings if broke else [finding.as_warning() for finding in written.findings]
+def build_reconciler(
+    sync: Sync,
+    target: Target,
+    store: Store,
+    source: GitSource,
+    observer: Observer,
+    on_object: OnChange = lambda old, new: None,
+    on_surroundings: OnChange = lambda old, new: None,
+) -> Reconciler:
+    """The callbacks hear from the controller's watches; a command has none."""
+    context = build_context(sync, target, store, source, store.digest_key)
+    return Reconciler(
+        source,
+        Comparer(target, context, observer, on_object, on_surroundings),
+        Applier(context, target.reader, observer),
+        InventoryClient(store, sync),
+        DriftRecorder(store, sync),
+    )

@@ -1,13 +1,11 @@
 """A Sync's status and an Operation's outcome, each derived once from the result of a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
 
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import HealthState
-from gitopsd.model.plan import Change, Hold, Wait
 from gitopsd.model.record import Json
 from gitopsd.model.resources import (
     AppliedCommit,
@@ -18,37 +16,12 @@ from gitopsd.model.resources import (
     SyncStatus,
 )
 from gitopsd.model.snapshot import Commit
+from gitopsd.planning.outcomes import COMMIT_FAILURES, RunOutcome
 from gitopsd.planning.records import MOST_ITEMS, stored_changes, stored_holds
-from gitopsd.reconcile.compare.health import Summary
-from gitopsd.reconcile.inputs.git import FetchResult
+from gitopsd.reconcile.sync.result import Result
 
-FAILURES = ("SourceFailed", "CommitRefused", "WriteFailed", "ClusterFailed")
-"""Reasons of the Ready condition that call for a person's attention."""
 _COMMITS_KEPT = 30
 _SETTLING = timedelta(minutes=1)
-
-
-@dataclass
-class Result:
-    started: datetime
-    source: FetchResult
-    commit: Commit | None = None
-    """The tip, or the pin."""
-    findings: list[Finding] = field(default_factory=list)
-    failure: str = ""
-    """One of FAILURES."""
-    changes: list[Change] = field(default_factory=list)
-    released: list[Hold] = field(default_factory=list)
-    holds: Sequence[Hold] | None = None
-    """None where the run did not get that far."""
-    waits: Sequence[Wait] = ()
-    pending: int = 0
-    health: Summary = field(default_factory=Summary)
-    drifted: int = 0
-    applied: bool = False
-    """The commit is what the cluster follows now."""
-    again: bool = False
-    """Something may pass by itself."""
 
 
 def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
@@ -75,7 +48,7 @@ def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
             "objects": result.health.objects,
             "drifted": result.drifted,
         }
-    if result.applied and result.commit:
+    if result.outcome is RunOutcome.APPLIED and result.commit:
         update |= {"revision": result.commit.id, "applied": _applied(old, result, health, now)}
     status = old.model_copy(update=update)
     conditions = (
@@ -87,7 +60,7 @@ def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
 
 def outcome_of(result: Result) -> OperationStatus:
     problems = errors(result.findings) or list(filter(None, [result.source.error]))
-    failed = bool(result.failure or (problems and not result.commit))
+    failed = bool(result.failed or (problems and not result.commit))
     outcome: Outcome = "failed" if failed else "held" if result.holds else "succeeded"
     findings = list(dict.fromkeys([*problems, *result.findings]))
     return OperationStatus(
@@ -108,7 +81,7 @@ def is_newly_refused(before: SyncStatus, after: SyncStatus) -> bool:
 
     def refused(status: SyncStatus) -> Commit | None:
         ready = status.condition("Ready")
-        failed = ready is not None and ready.reason in ("CommitRefused", "WriteFailed")
+        failed = ready is not None and ready.reason in COMMIT_FAILURES
         return status.fetched if failed and not status.pin else None
 
     return refused(after) not in (None, refused(before))
@@ -143,10 +116,10 @@ Truth = Literal["True", "False", "Unknown"]
 
 
 def _ready(status: SyncStatus, result: Result) -> tuple[Truth, str, str]:
-    if result.failure and (problems := errors(result.findings)):
-        return "False", result.failure, str(problems[0])
+    if result.failed and (problems := errors(result.findings)):
+        return "False", result.outcome.value, str(problems[0])
     if status.source_error:
-        return "False", "SourceFailed", str(status.source_error)
+        return "False", RunOutcome.SOURCE_FAILED.value, str(status.source_error)
     if status.holds:
         return "False", "Held", "; ".join(status.holds[0].reasons)
     if status.waits:

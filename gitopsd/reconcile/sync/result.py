@@ -1,0 +1,61 @@
+"""All that one sync found and did. Its status, Operation and notices derive from this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from gitopsd.model.findings import Failure, Finding
+from gitopsd.model.plan import Change, Hold, Wait
+from gitopsd.model.snapshot import Commit
+from gitopsd.model.views import Notice
+from gitopsd.planning.outcomes import FAILURES, Pass, Requeue, RunOutcome, outcome, requeue
+from gitopsd.reconcile.compare.health import Summary
+from gitopsd.reconcile.inputs.git import FetchResult
+
+
+@dataclass
+class Result:
+    """One sync, summed up over its passes."""
+
+    started: datetime
+    source: FetchResult
+    commit: Commit | None = None
+    """The latest commit, or the pinned one."""
+    outcome: RunOutcome = RunOutcome.OUT_OF_SYNC
+    requeue: Requeue = Requeue.NEVER
+    findings: list[Finding] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    released: list[Hold] = field(default_factory=list)
+    holds: Sequence[Hold] | None = None
+    """None where the run did not get that far."""
+    waits: Sequence[Wait] = ()
+    pending: int = 0
+    health: Summary = field(default_factory=Summary)
+    drifted: int = 0
+    notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in FAILURES
+
+    def add(self, done: Pass) -> None:
+        self.changes += [step.change() for step in done.applied.steps]
+        self.released += done.released
+
+    def conclude(self, last: Pass, drifted: int) -> None:
+        """What is left after the last pass is what the sync leaves."""
+        if not self.failed:
+            self.outcome, self.requeue = outcome(last), requeue(last)
+        self.findings += last.findings
+        self.holds = [batch.hold for batch in last.chosen.held if batch.hold]
+        self.waits = last.compared.waits + last.chosen.waits
+        self.pending, self.drifted = last.pending, drifted
+
+    def fail(self, outcome: RunOutcome, failure: Failure) -> None:
+        self.findings[:0] = failure.findings
+        self.outcome, self.requeue = outcome, Requeue.FAST
+
+    def abort(self, failure: Failure) -> None:
+        """The cluster could not be read or written, so what is held is unknown."""
+        self.fail(RunOutcome.CLUSTER_FAILED, failure)
+        self.holds = None
