@@ -39,6 +39,16 @@ class DriftReport:
 
 
 @dataclass(frozen=True)
+class Episodes:
+    """One Sync's drift for a review: what stands now, and what has ended lately."""
+
+    sync: Sync
+    drifts: Sequence[Drift]
+    stale: str = ""
+    """Why what stands is neither recorded as it happens nor compared just now."""
+
+
+@dataclass(frozen=True)
 class Notice:
     """A change of state that someone should hear of. Made once for each change."""
 

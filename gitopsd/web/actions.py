@@ -1,6 +1,8 @@
 """The buttons. Each becomes an Operation in the visitor's name."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
 
 from pydantic import ValidationError
 from starlette.responses import RedirectResponse, Response
@@ -15,6 +17,7 @@ from gitopsd.web.visits import Visit, bad_request
 # Below the minute after which most proxies give up.
 WAIT_SECONDS = 20
 _STATUSES = {"pending": 202, "running": 202, "failed": 409, "expired": 409}
+_IN_QUERY = {"commit": "to"}
 
 
 class Rule(NamedTuple):
@@ -50,6 +53,15 @@ def act(action: OperationAction, visit: Visit) -> Page | Response:
         status = _STATUSES.get(operation.status.outcome, 200)
         return Page("operation", json.operation(operation), status=status)
     return RedirectResponse(f"/syncs/{visit.sync.name}?done={operation.metadata.name}", 303)
+
+
+def form_of(sync: str, action: str, sent: Mapping[str, Any]) -> str:
+    """The address of the page that asks for this action, filled in as it was sent."""
+    typed = {_IN_QUERY.get(name, name): value for name, value in sent.items() if name != "seen"}
+    if action != "approve":
+        typed.pop("holds", None)
+    page = "holds" if action == "approve" else action
+    return f"/syncs/{quote(sync, safe='')}/{page}?{urlencode(typed, errors='replace')}"
 
 
 def _request(action: OperationAction, visit: Visit) -> Request:

@@ -18,9 +18,10 @@ from gitopsd.model.findings import Failure
 from gitopsd.reconcile.controller import Controller
 from gitopsd.report import json
 from gitopsd.report.metrics import Metrics
-from gitopsd.web import openapi
+from gitopsd.web import actions, openapi
 from gitopsd.web.limits import FORM_BYTES, RateLimit, read_body
 from gitopsd.web.origins import Origins
+from gitopsd.web.paging import Pager
 from gitopsd.web.refusals import Refusal, status_of
 from gitopsd.web.rendering import render
 from gitopsd.web.responses import Page, json_response, wants_json
@@ -54,6 +55,7 @@ def controller_app(
     return site.app(
         [
             *Signals(controller, metrics).routes(),
+            site.route("GET", "/sign-in", sessions.form),
             site.route("POST", "/sign-in", sessions.sign_in),
             site.route("POST", "/sign-out", sessions.sign_out),
         ]
@@ -100,6 +102,11 @@ class _Site:
 
     def _signed_in(self, handler: Callable[[Visit], Page | Response]) -> Handler:
         def visit(request: Request, parameters: Mapping[str, Any]) -> Page | Response:
+            if request.method == "POST":
+                action = request.scope["path"].rpartition("/")[2]
+                request.state.next = actions.form_of(
+                    request.path_params["name"], action, parameters
+                )
             visitor = request.state.visitor = self._sessions.visitor(request)
             self._visitors.spend(visitor.name)
             return handler(Visit(visitor, request.path_params, parameters, wants_json(request)))
@@ -115,9 +122,9 @@ class _Site:
     def _refuse(self, request: Request, failure: Failure) -> Response:
         status = status_of(failure)
         template = "sign-in" if status == 401 and self._sessions.takes_tokens else "error"
-        name = request.path_params.get("name")
-        back = f"/syncs/{quote(name)}" if name and status != 404 else "/"
-        values = {"findings": failure.findings, "status": status, "back": back}
+        unsent = request.method == "POST" and "name" in request.path_params
+        back = _way_back(request, status)
+        values = {"findings": failure.findings, "status": status, "back": back, "unsent": unsent}
         page = Page(template, json.findings(failure.findings), values, status)
         return self._respond(request, page)
 
@@ -132,6 +139,7 @@ class _Site:
                 visitor=getattr(request.state, "visitor", None),
                 can_sign_out=self._sessions.takes_tokens,
                 here=getattr(request.state, "next", None) or _here(request),
+                pager=Pager(request.query_params),
                 **result.values,
             )
             response = HTMLResponse(html, result.status)
@@ -144,6 +152,16 @@ def _file(path: Path) -> Handler:
     return lambda *_: FileResponse(path, headers={"Cache-Control": "max-age=3600"})
 
 
+def _way_back(request: Request, status: int) -> str:
+    """To the form that was sent, or else one level up: never to the page that was refused."""
+    path, name = request.scope["path"], request.path_params.get("name")
+    if status == 401 or path == "/":
+        return ""
+    if not name or status == 404 or path == f"/syncs/{name}":
+        return "/"
+    return getattr(request.state, "next", "") or f"/syncs/{quote(name)}"
+
+
 def _here(request: Request) -> str:
     """Where signing in leads back to."""
     path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
@@ -154,7 +172,7 @@ def _parameters(request: Request, body: bytes) -> Mapping[str, Any]:
     if request.method != "POST":
         return request.query_params
     if not request.headers.get("content-type", "").startswith("application/json"):
-        return dict(parse_qsl(body.decode(errors="replace")))
+        return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
     try:
         parameters = standard_json.loads(body or b"{}")
     except (ValueError, RecursionError):

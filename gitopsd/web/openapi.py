@@ -16,7 +16,8 @@ from gitopsd.web.routes import ROUTES, Endpoint
 _PARAMETERS = {
     "name": "The Sync's name.",
     "operation": "The Operation's name.",
-    "q": "Only objects whose KIND/NAMESPACE/NAME contains this.",
+    "q": "Only entries in which each of these words occurs.",
+    "hold": "The id of a hold, to see what it would do to each node.",
     "since": "How far `history` reaches back, such as 7d. Default: 24h.",
     "to": "A commit that the Sync applied before. Default: the last healthy one.",
     "object": "KIND/NAME or KIND/NAMESPACE/NAME.",
@@ -134,6 +135,10 @@ def _results() -> Json:
             nextCommand=_MAYBE_TEXT,
         ),
         "Objects": _object(objects=_list("ObjectHealth")),
+        "Fleet": _object(nodes=_list("FleetNode")),
+        "FleetNode": _object(
+            name=_TEXT, pool=_TEXT, state=_TEXT, driver=_TEXT, gpus=_COUNT, jobs=_list("LostPod")
+        ),
         "Holds": _object(holds=_list("Hold")),
         "Drifts": _object(drifts=_list("Drift"), history=_list("Drift"), recorded=_FLAG),
         "History": _object(operations=_list("Operation")),

@@ -1,19 +1,20 @@
 """What each page reads from the cluster. None of them writes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from gitopsd.model.clock import now, parse_duration
 from gitopsd.model.findings import Failure
-from gitopsd.model.fleet import Node
 from gitopsd.model.health import HealthState, ObjectHealth
 from gitopsd.model.impact import Impact
-from gitopsd.model.live import Unreadable
-from gitopsd.model.plan import Plan
+from gitopsd.model.plan import Drift, Hold, Plan
 from gitopsd.model.resources import Operation
 from gitopsd.model.views import DriftReport, SyncView
 from gitopsd.planning.records import whole_hold
-from gitopsd.report import json
+from gitopsd.report import json, words
+from gitopsd.web import fleet
+from gitopsd.web.paging import matches
 from gitopsd.web.responses import Page
 from gitopsd.web.timeline import timeline
 from gitopsd.web.visits import Visit, bad_request, not_found
@@ -47,18 +48,44 @@ def objects(visit: Visit) -> Page:
     view = _current_view(visit)
     text = visit.parameters.get("q", "").strip()
     owned = _all_objects(visit, view)
-    found = _by_urgency([one for one in owned if text.lower() in str(one.object).lower()])
+    found = _by_urgency([one for one in owned if matches(text, str(one.object))])
     document = {"objects": [one.to_json() for one in found] if visit.wants_json else []}
-    return Page("objects", document, {"view": view, "objects": found, "text": text})
+    drifts = {drift.object.id: drift for drift in view.drifts}
+    values = {"view": view, "objects": found, "text": text, "drifts": drifts}
+    return Page("objects", document, values)
 
 
 def holds(visit: Visit) -> Page:
     view = visit.view()
-    nothing_held = view.holder is not None and not view.sync.status.holds
-    plan = Plan() if nothing_held else visit.client.preview(visit.sync)
-    nodes = _fleet(visit, [hold.impact for hold in plan.holds])
-    values = {"view": view, "holds": plan.holds, "commit": plan.commit, "nodes": nodes}
-    return Page("holds", {"holds": [whole_hold(hold).to_json() for hold in plan.holds]}, values)
+    held = _holds(visit, view)
+    nodes = _fleet(visit, [hold.impact for hold in held])
+    document = {"holds": [hold.to_json() for hold in held] if visit.wants_json else []}
+    return Page("holds", document, {"view": view, "holds": held, "nodes": nodes})
+
+
+def nodes(visit: Visit) -> Page:
+    view, asked = visit.view(), visit.parameters
+    change, impact = _change(visit, view)
+    found = fleet.read(visit.client.fleet(visit.sync), with_jobs=True)
+    progress = {node.name: node.state for one in view.objects for node in one.nodes}
+    drawn = fleet.tiles(impact, found.nodes, found.pools)
+    rows = fleet.rows(drawn, found.jobs or (), None if change else progress)
+    matching = [row for row in rows if not asked.get("q") or matches(asked["q"], row.text)]
+    shown = [
+        row
+        for row in matching
+        if asked.get("pool", row.tile.pool.name) == row.tile.pool.name
+        and asked.get("state", row.state) == row.state
+    ]
+    values = {
+        "view": view,
+        "change": change,
+        "pools": fleet.grouped(matching),
+        "rows": shown,
+        "total": len(rows),
+        "sees_jobs": found.jobs is not None,
+    }
+    return Page("fleet", {"nodes": [row.to_json() for row in shown if visit.wants_json]}, values)
 
 
 def drift(visit: Visit) -> Page:
@@ -71,11 +98,14 @@ def drift(visit: Visit) -> Page:
     # A controller records drift as it happens. Without one, only a comparison finds it.
     recorded = DriftReport(visit.sync.name, view.drifts, recorded=True)
     report = recorded if view.holder else visit.client.drift(visit.sync)
-    episodes = visit.client.drift_history(visit.sync, start)
+    text = visit.parameters.get("q", "").strip()
+    report = replace(report, drifts=_searched(report.drifts, text))
+    episodes = _searched(visit.client.drift_history(visit.sync, start), text)
     values = {
         "view": view,
         "drifts": report.drifts,
         "since": since,
+        "text": text,
         "past": [episode for episode in episodes if episode.state in ("healed", "resolved")],
         "lanes": timeline(episodes, start, end),
     }
@@ -147,14 +177,42 @@ def _all_objects(visit: Visit, view: SyncView) -> list[ObjectHealth]:
     return [known.get(ref.id) or ObjectHealth(state=rest, object=ref) for ref in owned]
 
 
-def _fleet(visit: Visit, impacts: Sequence[Impact]) -> Sequence[Node]:
-    """Empty where the Nodes cannot be read; the picture then has only those that are hit."""
-    if visit.wants_json or not any(impact.nodes for impact in impacts):
-        return ()
+def _holds(visit: Visit, view: SyncView) -> Sequence[Hold]:
+    """A controller keeps them current, with the nodes and pods that they hit."""
+    held = view.sync.status.holds if view.holder else visit.client.preview(visit.sync).holds
+    return [whole_hold(hold) for hold in held]
+
+
+def _change(visit: Visit, view: SyncView) -> tuple[str, Impact]:
+    """The change whose effect the Fleet page is asked to show, if any."""
+    if id := visit.parameters.get("hold"):
+        hold = next((hold for hold in _holds(visit, view) if hold.id == id), None)
+        if hold is None:
+            raise not_found(f"{visit.sync.name} has no such hold any more")
+        return f"hold {id}", hold.impact
+    if commit := visit.parameters.get("to"):
+        return f"a rollback to {words.short(commit)}", visit.client.rollback_plan(
+            visit.sync, commit
+        ).impact
+    if visit.parameters.get("sync"):
+        return "a sync", visit.client.preview(visit.sync).impact
+    return "", Impact()
+
+
+def _fleet(visit: Visit, impacts: Sequence[Impact]) -> fleet.Fleet:
+    if visit.wants_json or not any(impact.nodes or impact.later for impact in impacts):
+        return fleet.Fleet()
     try:
-        return visit.client.fleet(visit.sync).nodes
-    except (Unreadable, Failure):
-        return ()
+        return fleet.read(visit.client.fleet(visit.sync), with_jobs=False)
+    except Failure:  # The picture then has only the nodes that are hit.
+        return fleet.Fleet()
+
+
+def _searched(drifts: Sequence[Drift], search: str) -> list[Drift]:
+    def text(drift: Drift) -> str:
+        return " ".join((str(drift.object), *(f"{f.path} {f.manager}" for f in drift.fields)))
+
+    return [drift for drift in drifts if matches(search, text(drift))]
 
 
 def _named(operations: Sequence[Operation], name: str | None) -> Operation | None:
@@ -162,4 +220,6 @@ def _named(operations: Sequence[Operation], name: str | None) -> Operation | Non
 
 
 def _by_urgency(found: Sequence[ObjectHealth]) -> list[ObjectHealth]:
-    return sorted(found, key=lambda one: (_WORST_FIRST.index(one.state), str(one.object)))
+    return sorted(
+        found, key=lambda one: (_WORST_FIRST.index(one.state), words.natural(str(one.object)))
+    )

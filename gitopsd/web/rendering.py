@@ -60,6 +60,7 @@ def _environment() -> Environment:
     environment.filters["tone"] = lambda state: labels.TONES.get(state, "idle")
     environment.globals.update(
         advice=advice,
+        by_name=lambda nodes: sorted(nodes, key=lambda node: words.natural(node.name)),
         fleet=fleet,
         now=now,
         side_by_side=side_by_side,

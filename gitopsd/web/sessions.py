@@ -22,6 +22,7 @@ from gitopsd.model.resources import OPERATION
 from gitopsd.web.limits import RateLimit, address_of
 from gitopsd.web.origins import over_tls
 from gitopsd.web.refusals import Refusal
+from gitopsd.web.responses import Page
 
 SESSION_SECONDS = 12 * 3600
 _RECHECK_SECONDS = 30
@@ -30,7 +31,7 @@ _VISITORS = 32
 _TOKEN_COOKIES = ("gitopsd-token", "gitopsd-token-rest")
 _COOKIE_SIZE = 3800
 _TOKEN_SIZE = _COOKIE_SIZE * len(_TOKEN_COOKIES)
-_LOCAL_PATH = re.compile(r"/(?!/)[\w/?=&%.:+-]*", re.ASCII)
+_LOCAL_PATH = re.compile(r"/(?!/)[\w/?=&%.:+~-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ class TokenSessions:
         if scheme.lower() != "bearer":
             token = unquote("".join(request.cookies.get(name, "") for name in _TOKEN_COOKIES))
         return self._recognize(request, token.strip())
+
+    def form(self, request: Request, query: Mapping[str, Any]) -> Page:
+        request.state.next = query.get("next") or "/"
+        return Page("sign-in", {"findings": []}, {"findings": (), "unsent": False})
 
     def sign_in(self, request: Request, form: Mapping[str, Any]) -> Response:
         # A token that was copied from a terminal may have been wrapped.

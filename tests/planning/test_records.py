@@ -8,7 +8,7 @@ from gitopsd.model.impact import Impact, LostPod, NodeImpact
 from gitopsd.model.objects import ObjectRef, canonical
 from gitopsd.model.plan import Change, Drift, DriftField, DriftRound, FieldChange, Hold
 from gitopsd.planning import records
-from gitopsd.planning.excerpts import LONGEST, excerpts
+from gitopsd.planning.records.excerpts import LONGEST, excerpts
 from gitopsd.report.values import changed_lines, pair
 
 LINES = [f"setting-{n} = {n}" for n in range(3000)]

@@ -4,8 +4,15 @@ import urllib3
 
 from gitopsd.reconcile.client import Client
 from gitopsd.reconcile.install import init
+from tests.support.cluster import rule
 from tests.support.manifests import config_map
 from tests.support.waiting import eventually
+
+LOOK = [
+    rule("gitopsd.io", "syncs,inventories,operations,drifts", "get,list,watch"),
+    rule("coordination.k8s.io", "leases", "get,list,watch"),
+]
+ON_CALL = [*LOOK, rule("gitopsd.io", "operations", "create")]
 
 
 class Site:

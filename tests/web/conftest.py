@@ -7,13 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from gitopsd.cli.serve import running_controller
 from gitopsd.cluster.connection import connect
-from tests.support.cluster import rule
-from tests.support.site import Site
-
-LOOK = [
-    rule("gitopsd.io", "syncs,inventories,operations,drifts", "get,list,watch"),
-    rule("coordination.k8s.io", "leases", "get,list,watch"),
-]
+from tests.support.site import LOOK, ON_CALL, Site
 
 
 @pytest.fixture
@@ -43,7 +37,7 @@ def viewer(make_user):
 
 @pytest.fixture
 def on_call(make_user):
-    return make_user([*LOOK, rule("gitopsd.io", "operations", "create")])
+    return make_user(ON_CALL)
 
 
 # Not for the whole session: Playwright keeps an event loop running in this thread.

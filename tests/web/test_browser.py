@@ -4,28 +4,12 @@ from playwright.sync_api import expect
 
 from gitopsd.cli.serve import local_page
 from gitopsd.sandbox.fleet import gpu_node, simulated_fleet
+from tests.support.browsing import confirm, poll_now, press
 from tests.support.manifests import manifest, secret
 from tests.support.waiting import eventually
 
 TYPED = '"><script>window.hit=1</script><img src=x onerror=window.hit=1> **b** [a](b) \x1b[31m'
 SHOWN = TYPED.replace("\x1b", r"\x1b")
-
-
-def press(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name, exact=True).click()
-
-
-def confirm(page, name, reason):
-    page.get_by_label("Reason").fill(reason)
-    press(page, name)
-    expect(page.get_by_role("status")).to_contain_text("succeeded")
-
-
-def poll_now(page):
-    """As coming back to the tab does, which spares the test the wait for the timer."""
-    with page.expect_response(page.url):
-        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def driver(namespace, version):

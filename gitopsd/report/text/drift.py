@@ -68,18 +68,22 @@ def _drift(sync: Sync, drift: Drift, limits: Limits) -> Iterator[Line]:
         (f"  {when}", "dim"),
         lead=mark(tone),
     )
-    if drift.deleted:
-        yield line(("deleted from the cluster", "red"), lead="  ")
-    shown, rest = words.first(drift.fields, limits.rows)
-    for field in shown:
-        yield from indented(_field(field, limits))
-    yield from indented(more(rest + drift.more_fields, "more fields"))
+    yield from indented(edited_fields(drift, limits))
     yield from indented(_rounds(drift, limits))
     for ack in advice.acks(sync):
         if drift.state == "acknowledged" and ack.object.id == drift.object.id:
             yield line(words.control(ack), lead=("  acknowledged ", "cyan"))
     if drift.note:
         yield from paragraph(drift.note, lead=("  note: ", "cyan"))
+
+
+def edited_fields(drift: Drift, limits: Limits) -> Iterator[Line]:
+    if drift.deleted:
+        yield line(("deleted from the cluster", "red"))
+    shown, rest = words.first(drift.fields, limits.rows)
+    for field in shown:
+        yield from _field(field, limits)
+    yield from more(rest + drift.more_fields, "more fields")
 
 
 def _rounds(drift: Drift, limits: Limits) -> Iterator[Line]:

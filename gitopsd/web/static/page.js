@@ -53,10 +53,11 @@ function warn(text) {
   document.body.classList.toggle("stale", Boolean(text));
 }
 
-// A button must never come to approve something other than what was read.
+// A button must never come to approve something other than what was read. When one hold goes,
+// the button of the next would slide into its place.
 function swapsApproval(fresh) {
-  const before = main.dataset.approves?.split(" ") ?? [];
-  return before[0] && fresh.dataset.approves.split(" ").some((id) => id && !before.includes(id));
+  const [before, after] = [main.dataset.approves, fresh.dataset.approves];
+  return before && after && before !== after;
 }
 
 function show(page) {

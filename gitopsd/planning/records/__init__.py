@@ -14,7 +14,7 @@ from gitopsd.model.impact import Impact
 from gitopsd.model.objects import canonical, digest
 from gitopsd.model.plan import Change, Drift, DriftRound, Hold
 from gitopsd.model.record import Record
-from gitopsd.planning.excerpts import excerpts
+from gitopsd.planning.records.excerpts import excerpts
 
 R = TypeVar("R", bound=Record)
 
