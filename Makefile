@@ -3,11 +3,11 @@ WORKERS ?= 3
 RUN := .venv/bin
 DEV := .venv-dev/bin
 
-.PHONY: help demo quick test pytest lint faults bench config
+.PHONY: help demo quick test pytest lint faults conformance bench config
 .DELETE_ON_ERROR:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 demo: .venv/.installed ## Play the tour on a local control plane; ARGS=--keep leaves it running
 	@$(RUN)/gitopsd demo $(ARGS)
@@ -30,6 +30,9 @@ lint: .venv-dev/.installed ## Check style, types and the imports between package
 
 faults: .venv-dev/.installed ## Run the fault suite with 200 seeds
 	GITOPSD_FAULT_RUNS=200 $(DEV)/pytest tests/faults $(ARGS)
+
+conformance: .venv-dev/.installed ## Compare plans with what NVIDIA's operator does; OPERATOR names its binary
+	@$(DEV)/python -m conformance $(or $(OPERATOR),$(error Set OPERATOR=path/to/gpu-operator)) $(ARGS)
 
 bench: .venv/.installed ## Measure gitopsd beside kubectl
 	@$(RUN)/python -m benchmarks $(ARGS)

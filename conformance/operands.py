@@ -17,7 +17,9 @@ GPUS_PER_NODE = 8
 MIG_CONFIG = "nvidia.com/mig.config"
 PLUGIN_CONFIG = "nvidia.com/device-plugin.config"
 _PLUGIN = "nvidia-device-plugin"
+_VM_PLUGINS = ("nvidia-sandbox-device-plugin-ctr", "nvidia-kata-sandbox-device-plugin-ctr")
 _WHOLE = "nvidia.com/gpu"
+_FOR_VMS = "nvidia.com/GA100"
 
 Layout = tuple[Mapping[str, int] | None, ...]
 """For each GPU its MIG devices by profile, or None while MIG is off."""
@@ -46,6 +48,8 @@ class Operands(Programs):
         return None
 
     def devices(self, node: Json, pods: Sequence[Json]) -> Mapping[str, int]:
+        if any(container(pod, name) and runs(pod) for pod in pods for name in _VM_PLUGINS):
+            return {_FOR_VMS: GPUS_PER_NODE}
         plugins = [pod for pod in pods if container(pod, _PLUGIN) and runs(pod)]
         return (self._advertised(plugins[0], node) if plugins else None) or {}
 

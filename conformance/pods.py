@@ -6,6 +6,7 @@ from gitopsd.sandbox.pod_status import state_of
 
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 DRIVER = "nvidia-driver-ctr"
+HOST_DRIVERS = ("nvidia-vgpu-manager-ctr", "nvidia-vfio-manager")
 
 
 def name_of(body: Json) -> str:
@@ -38,7 +39,7 @@ def gpus(pod: Json) -> dict[str, int]:
         name: int(count)
         for each in pod["spec"]["containers"]
         for name, count in dig(each, "resources", "limits", default={}).items()
-        if name.startswith(("nvidia.com/gpu", "nvidia.com/mig-"))
+        if name.startswith("nvidia.com/")
     }
 
 
