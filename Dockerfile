@@ -5,12 +5,8 @@ COPY pyproject.toml README.md ./
 COPY gitopsd gitopsd
 COPY examples examples
 RUN python -m venv /opt/gitopsd && /opt/gitopsd/bin/pip install .
-# rattler fetches kustomize. After that only the demo would use it, so it leaves with pip.
-# Its threads can crash an interpreter that shuts down right after them, hence os._exit.
-RUN /opt/gitopsd/bin/python -c "import asyncio, os, rattler; \
-records = asyncio.run(rattler.solve(['conda-forge'], ['kustomize 5.8.*'], virtual_packages=rattler.VirtualPackage.detect())); \
-asyncio.run(rattler.install(records, '/opt/kustomize', show_progress=False)); os._exit(0)" \
-    && cp /opt/kustomize/bin/kustomize /opt/gitopsd/bin/ \
+# rattler fetches helm, kustomize and sops. After that only the demo would use it, so it leaves.
+RUN /opt/gitopsd/bin/python -I -m gitopsd.programs /opt/gitopsd/bin \
     && /opt/gitopsd/bin/pip uninstall --yes py-rattler setuptools pip
 # The asyncio client is half of the library, and unused. The import shows that nothing needs it.
 RUN rm -r /opt/gitopsd/lib/python3.11/site-packages/kubernetes/aio \

@@ -7,6 +7,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gitopsd import programs
 from gitopsd.sandbox.control_plane import Sandbox
 from gitopsd.sandbox.repository import ScratchRepository
 from tests.support import cluster, reference
@@ -127,6 +128,22 @@ def gpu_crds(kube, _installed_crds):
     cluster.clear(kube, *FLEET_KINDS)
     yield crds
     cluster.clear(kube, *FLEET_KINDS)
+
+
+@pytest.fixture(scope="session")
+def on_path():
+    """Puts helm, kustomize or sops on PATH for the session, and downloads one that is missing."""
+    cache = os.environ.get("XDG_CACHE_HOME", "")
+
+    def put(name):
+        if not programs.find(name):
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("XDG_CACHE_HOME", cache)
+                folder = programs.installed(name).parent
+            os.environ["PATH"] += os.pathsep + str(folder)
+        return programs.find(name)
+
+    return put
 
 
 @pytest.fixture(scope="session")

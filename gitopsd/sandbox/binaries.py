@@ -1,14 +1,11 @@
 """Finds the control plane's programs, or installs them into the user's cache."""
 
-import asyncio
-import fcntl
 import os
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_cache_path
-
+from gitopsd import programs
 from gitopsd.model.findings import failure
 
 KUBERNETES = "1.34"
@@ -47,23 +44,8 @@ def _search(path: str | None) -> Binaries | None:
 
 
 def _cached() -> Binaries:
-    prefix = user_cache_path("gitopsd", ensure_exists=True) / f"kubernetes-{KUBERNETES}"
-    complete = prefix / ".complete"
-    with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not complete.exists():
-            shutil.rmtree(prefix, ignore_errors=True)
-            try:
-                asyncio.run(_install(prefix))
-            except Exception as error:  # rattler's errors have no common base
-                message = f"cannot install the control plane from conda-forge: {error}"
-                raise failure("sandbox/binaries", message, _HINT) from error
-            complete.touch()
-    return Binaries(*(str(prefix / "bin" / program) for program in _PROGRAMS))
-
-
-async def _install(prefix: Path) -> None:
-    from rattler import VirtualPackage, install, solve
-
-    records = await solve(["conda-forge"], _PACKAGES, virtual_packages=VirtualPackage.detect())
-    await install(records, prefix, show_progress=False)
+    try:
+        folder = programs.install(f"kubernetes-{KUBERNETES}", _PACKAGES)
+    except programs.NotInstalled as error:
+        raise failure("sandbox/binaries", str(error), _HINT) from error
+    return Binaries(*(str(folder / program) for program in _PROGRAMS))

@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from gitopsd import programs
 from gitopsd.intent import limits
 from gitopsd.intent.files import SOPS_MARK, encrypted
 from gitopsd.intent.kustomize.inputs import Inputs
@@ -35,14 +35,16 @@ def run_kustomize(tree: Tree, inputs: Inputs, folder: str, file: str) -> bytes:
         with tempfile.TemporaryDirectory(prefix="gitopsd-kustomize-") as name:
             scratch = Path(name).resolve()
             root = _stage(scratch / "repository", contents, inputs.links)
-            status, complaint = _run(command, Path(os.path.normpath(root / folder)), scratch)
-            if status:
-                has_secrets = any(map(_SECRETS.search, contents.values()))
-                raise _failed(complaint.replace(f"{root}/", ""), folder, file, has_secrets)
-            if (scratch / "output").stat().st_size > limits.FILE_BYTES:
-                message = f"kustomize's output is over the limit of {limits.FILE_BYTES >> 20} MiB"
-                raise limits.exceeded(message, "Split it into several kustomizations.", file)
-            return (scratch / "output").read_bytes()
+            done = _run(command, Path(os.path.normpath(root / folder)))
+        if done.status:
+            has_secrets = any(map(_SECRETS.search, contents.values()))
+            raise _failed(
+                _one_line(done.complaint).replace(f"{root}/", ""), folder, file, has_secrets
+            )
+        return done.output
+    except programs.TooMuchOutput:
+        message = f"kustomize's output is over the limit of {limits.FILE_BYTES >> 20} MiB"
+        raise limits.exceeded(message, "Split it into several kustomizations.", file) from None
     except OSError as error:
         message = f"cannot run kustomize for {file}: {error.strerror}"
         hint = f"Check the program, and that {tempfile.gettempdir()} is writable and has space."
@@ -54,10 +56,10 @@ def run_kustomize(tree: Tree, inputs: Inputs, folder: str, file: str) -> bytes:
 
 def _command(file: str) -> list[str]:
     for name, verb in (("kustomize", "build"), ("kubectl", "kustomize")):
-        if program := shutil.which(name):
-            return [str(Path(program).absolute()), verb, "."]
+        if program := programs.find(name):
+            return [program, verb, "."]
     message = "this folder needs kustomize, but neither it nor kubectl is on PATH"
-    raise refusal("intent/kustomize", message, "Install one of them.", file)
+    raise refusal("intent/kustomize", message, programs.how_to_install("kustomize"), file)
 
 
 def _contents(tree: Tree, inputs: Inputs, top: str) -> dict[str, bytes]:
@@ -97,21 +99,20 @@ def _stage(base: Path, contents: Mapping[str, bytes], links: Mapping[str, str]) 
     return root
 
 
-def _run(command: list[str], folder: Path, scratch: Path) -> tuple[int, str]:
+def _run(command: list[str], folder: Path) -> programs.Finished:
     kept = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
-    with (scratch / "output").open("wb") as output:
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env={**kept, "KUBECONFIG": os.devnull, "GIT_ALLOW_PROTOCOL": "none"},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.PIPE,
-            timeout=limits.KUSTOMIZE_SECONDS,
-        )
-    lines = done.stderr.decode(errors="replace").splitlines()
-    complaint = " ".join(line.strip() for line in lines if not line.startswith("# Warning"))
-    return done.returncode, re.sub(r"^[Ee]rror: ", "", complaint)
+    return programs.run(
+        command,
+        folder=folder,
+        env={**kept, "KUBECONFIG": os.devnull, "GIT_ALLOW_PROTOCOL": "none"},
+        seconds=limits.KUSTOMIZE_SECONDS,
+        output_bytes=limits.FILE_BYTES,
+    )
+
+
+def _one_line(complaint: str) -> str:
+    lines = (line.strip() for line in complaint.splitlines() if not line.startswith("# Warning"))
+    return re.sub(r"^[Ee]rror: ", "", " ".join(lines))
 
 
 def _failed(complaint: str, folder: str, file: str, has_secrets: bool) -> Refusal:
