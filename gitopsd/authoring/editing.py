@@ -9,10 +9,10 @@ import yaml
 
 from gitopsd.authoring.spans import Entry, Span, first_document
 from gitopsd.authoring.spelling import after_key, as_json, block, inline
-from gitopsd.intent.passages import passages
-from gitopsd.intent.refusal import Refusal
-from gitopsd.intent.values import ValueReader
 from gitopsd.model.objects import canonical
+from gitopsd.parsing.passages import passages
+from gitopsd.parsing.refusal import Refusal
+from gitopsd.parsing.values import ValueReader
 
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _NEXT_DOCUMENT = re.compile(r"^---(?=\s|\Z)", re.MULTILINE)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import yaml
 
-from gitopsd.intent.values import key_text
+from gitopsd.parsing.values import key_text
 
 _LINE_BREAK = re.compile(r"\r\n|[\r\n\x85\u2028\u2029]")
 _SURROGATE = re.compile(r"\\\\|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)

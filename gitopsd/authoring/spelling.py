@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from gitopsd.intent.scalars import resolve
+from gitopsd.parsing.scalars import resolve
 
 _PLAIN = re.compile(r"(?:[\w/.]|--?\w)(?:[\w/.@+=-]|:(?=[\w/])| (?=\w))*", re.ASCII)
 _UNPRINTABLE = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

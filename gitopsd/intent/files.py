@@ -4,22 +4,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gitopsd.intent import limits
-from gitopsd.intent.origins import NOTHING_RESPELLED, FileOrigin
-from gitopsd.intent.passages import Passage, passages
-from gitopsd.intent.refusal import Refusal
-from gitopsd.intent.scalars import spelling
-from gitopsd.intent.values import ValueReader
+from gitopsd.intent.foreign import hook_problem, unset_variables
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding, Location, nearest
 from gitopsd.model.objects import GROUP, ObjectId
 from gitopsd.model.paths import FieldPath, dig, format_path, starts_with
 from gitopsd.model.secrets import is_secret
+from gitopsd.parsing import limits
+from gitopsd.parsing.origins import NOTHING_RESPELLED, FileOrigin
+from gitopsd.parsing.passages import Passage, passages
+from gitopsd.parsing.refusal import Refusal
+from gitopsd.parsing.scalars import spelling
+from gitopsd.parsing.texts import SOPS_MARK
+from gitopsd.parsing.values import ValueReader
 
-SOPS_MARK = "ENC[AES256_GCM,"
 _IDENTITY: tuple[FieldPath, ...] = (("apiVersion",), ("kind",), ("metadata", "name"))
 _NAMESPACE: FieldPath = ("metadata", "namespace")
-_HOOK: FieldPath = ("metadata", "annotations", "helm.sh/hook")
 
 
 @dataclass(eq=False)
@@ -30,6 +30,8 @@ class ParsedFile:
     respelled: int = 0
     documents: list[tuple[ObjectId, Document]] = field(default_factory=list)
     clusters: list[Document] = field(default_factory=list)
+    hooks: list[Document] = field(default_factory=list)
+    """A sync refuses them. The tool that they are meant for runs them."""
     findings: list[Finding] = field(default_factory=list)
     patched: dict[ObjectId, tuple[Document, Document]] = field(default_factory=dict)
     """For its documents that patch an earlier layer: that layer's document, and the result."""
@@ -104,7 +106,13 @@ def _is_encrypted(body: Any, passage: Passage) -> bool:
 def _admit(parsed: ParsedFile, body: Any, origin: FileOrigin) -> None:
     problems = list(_problems(body, origin))
     if not problems:
-        parsed.add(Document(body, origin))
+        document = Document(body, origin)
+        if problems := hook_problem(document):
+            parsed.hooks.append(document)
+        else:
+            parsed.add(document)
+            if "${" in origin.passage.text and len(parsed.findings) < limits.FINDINGS_PER_FILE:
+                parsed.findings += unset_variables(document)
     parsed.findings += problems
     if len(parsed.documents) + len(parsed.clusters) > limits.OBJECTS:
         raise limits.too_many_objects(parsed.path)
@@ -120,17 +128,8 @@ def _problems(body: Any, origin: FileOrigin) -> Iterator[Finding]:
         yield encrypted(origin.locate(("sops",)))
     elif not isinstance(body, dict) or not body.keys() & {"kind", "metadata"}:
         yield _not_an_object(body, origin)
-    elif problems := list(_identity_problems(body, origin)):
-        yield from problems
-    elif dig(body, *_HOOK) is not None:
-        yield Document(body, origin).finding(
-            "intent/helm-hook",
-            _HOOK,
-            f"{ObjectId.of(body)} is a Helm hook (helm.sh/hook), which would be applied at once "
-            "and not at its step of a release",
-            "Remove it, or render the chart with `helm template --no-hooks`. A hook may delete "
-            "CRDs, and all their objects with them.",
-        )
+    else:
+        yield from _identity_problems(body, origin)
 
 
 def _not_an_object(body: Any, origin: FileOrigin) -> Finding:

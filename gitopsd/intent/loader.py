@@ -6,11 +6,11 @@ from weakref import WeakValueDictionary
 
 from gitopsd.intent.files import ParsedFile
 from gitopsd.intent.reading import Reading, cluster_folders, unreached
-from gitopsd.intent.refusal import Refusal
 from gitopsd.intent.store import Cache, Store
 from gitopsd.intent.tree import Tree
 from gitopsd.model.documents import Intent
 from gitopsd.model.snapshot import Snapshot
+from gitopsd.parsing.refusal import Refusal
 
 _FOLDERS_KEPT = 256
 _LOADS_KEPT = 3

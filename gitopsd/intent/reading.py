@@ -5,18 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from gitopsd.intent import limits
 from gitopsd.intent.clusters import includes, merge_settings, misplaced
 from gitopsd.intent.files import ParsedFile
 from gitopsd.intent.kustomize.build import Build, build
 from gitopsd.intent.layers import patched
-from gitopsd.intent.refusal import Refusal, refusal
 from gitopsd.intent.store import Store
 from gitopsd.intent.tree import Found
 from gitopsd.model.documents import Document, Intent
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.settings import ClusterSettings
+from gitopsd.parsing import limits
+from gitopsd.parsing.refusal import Refusal, refusal
 
 _CLUSTER_KIND = re.compile(rb"""kind["']?\s*:\s*["']?Cluster\b""")
 _MANIFEST = re.compile(rb"""\bapiVersion["']?\s*:\s*["']?(?:[\w.-]+/v\d|v1\b)""")

@@ -2,10 +2,10 @@
 
 from weakref import WeakValueDictionary
 
-from gitopsd.intent import limits
 from gitopsd.intent.files import ParsedFile, parse_file
-from gitopsd.intent.refusal import Refusal
 from gitopsd.intent.tree import Found, Tree
+from gitopsd.parsing import limits
+from gitopsd.parsing.refusal import Refusal
 
 Cache = WeakValueDictionary[tuple[str, str], ParsedFile]
 """By path and content."""

@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from gitopsd.intent import limits
-from gitopsd.intent.refusal import Refusal, refusal
 from gitopsd.model.findings import Finding, nearest
 from gitopsd.model.snapshot import Entry, Snapshot
+from gitopsd.parsing import limits
+from gitopsd.parsing.refusal import Refusal, refusal
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")

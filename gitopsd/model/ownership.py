@@ -18,6 +18,9 @@ HELM_NAMESPACE = "meta.helm.sh/release-namespace"
 FLUX_RELEASE_NAMESPACE = "helm.toolkit.fluxcd.io/namespace"
 FLUX_KUSTOMIZATION = "kustomize.toolkit.fluxcd.io/name"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
+_FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
+_ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
+_HELM_POLICY = "helm.sh/resource-policy"
 _MARKS = {
     FLUX_KUSTOMIZATION: ("Flux", "the Flux Kustomization"),
     "helm.toolkit.fluxcd.io/name": ("Helm", "the Flux HelmRelease"),
@@ -74,7 +77,24 @@ def adopts(wanted: Json) -> bool:
 
 
 def is_kept(live: Json) -> bool:
-    return annotations_of(live).get(PRUNE_ANNOTATION) == "false"
+    """Whether it stays when it leaves Git: by our own mark, or that of Flux, Argo CD or Helm."""
+    marks = labels_of(live) | annotations_of(live)
+    if (own := annotations_of(live).get(PRUNE_ANNOTATION)) in ("true", "false"):
+        return own == "false"
+    options = {option.strip() for option in marks.get(_ARGO_OPTIONS, "").split(",")}
+    # On these the mark is our own, and only keeps Helm from deleting what it once made.
+    ours = is_from_helm(live) or str(live.get("apiVersion")).startswith("cozystack.io/")
+    return (
+        marks.get(_FLUX_PRUNE) == "disabled"
+        or not options.isdisjoint(("Prune=false", "Prune=confirm"))
+        or (marks.get(_HELM_POLICY) == "keep" and not ours)
+    )
+
+
+def shielded_from_helm(wanted: Json) -> dict[str, str]:
+    """The annotations for an object that is taken over from Helm."""
+    kept = {PRUNE_ANNOTATION: "false"} if is_kept(wanted) else {}
+    return annotations_of(wanted) | {_HELM_POLICY: "keep"} | kept
 
 
 def is_from_helm(live: Json) -> bool:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding
-from gitopsd.model.objects import CRD, Kind, ObjectId, annotations_of, digest, labels_of
-from gitopsd.model.ownership import Owner, is_from_helm
+from gitopsd.model.objects import CRD, Kind, ObjectId, digest, labels_of
+from gitopsd.model.ownership import Owner, is_from_helm, shielded_from_helm
 from gitopsd.model.paths import FieldPath, dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.planning.inventory import Revision
@@ -36,7 +36,7 @@ class Wanted(NamedTuple):
         if owner:
             metadata["labels"] = labels_of(body) | owner.labels
         if live and is_from_helm(live):
-            metadata["annotations"] = annotations_of(body) | {"helm.sh/resource-policy": "keep"}
+            metadata["annotations"] = shielded_from_helm(body)
         body = body | {"metadata": metadata}
         for path in self.ignored if live else ():
             # Git's value only starts the object off; from then on the live one is applied.

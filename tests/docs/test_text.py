@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from gitopsd.cli.main import app
-from gitopsd.intent import limits
+from gitopsd.parsing import limits
 from tests.docs.not_run import DRY_RUN, NOT_RUN, listed
 from tests.docs.pages import (
     FOR_DEVELOPERS,

@@ -7,7 +7,7 @@ import weakref
 
 import pytest
 
-from gitopsd.intent import limits
+from gitopsd.parsing import limits
 from tests.support import config_map, manifest
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"

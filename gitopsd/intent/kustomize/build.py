@@ -2,21 +2,22 @@
 
 import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import yaml
 
 from gitopsd.intent.files import ParsedFile, parse_file
-from gitopsd.intent.kustomize.inputs import Inputs
+from gitopsd.intent.foreign import FLUX_VARIABLE, unset_variables
+from gitopsd.intent.kustomize.inputs import UNEDITED, Inputs
 from gitopsd.intent.kustomize.program import ORIGINS, run_kustomize
-from gitopsd.intent.refusal import Refusal
 from gitopsd.intent.store import Store
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Location
-from gitopsd.model.objects import digest
+from gitopsd.model.objects import ObjectRef, digest
 from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
+from gitopsd.parsing.refusal import Refusal
 
 _ORIGIN = "config.kubernetes.io/origin"
 
@@ -35,8 +36,12 @@ class BuiltOrigin:
     sources: Sequence[Document]
     """The patches that may apply, the last first, and then the resource."""
     fallback: Location
+    files: Mapping[str, str] = field(default_factory=dict)
+    """For what a generator made: the file that each key holds."""
 
     def locate(self, path: FieldPath) -> Location:
+        if len(path) == 2 and path[0] == "data" and path[1] in self.files:
+            return Location(self.files[str(path[1])], 0)
         while path and dig(self.body, *path) is None:
             path = path[:-1]
         value = dig(self.body, *path)
@@ -57,17 +62,17 @@ class BuiltOrigin:
         }
 
 
-def build(store: Store, folder: str) -> Build:
+def build(store: Store, folder: str, edited: Mapping[str, Json] = UNEDITED) -> Build:
     """Runs kustomize only when one of its inputs has changed."""
     name = store.tree.kustomization(folder) or ""
     file = posixpath.join(folder, name)
     try:
         file = store.tree.resolve(folder, name).path
-        inputs = Inputs(store, folder)
+        inputs = Inputs(store, folder, edited)
         output = ParsedFile(file, findings=inputs.findings)
         if not inputs.findings:
             contents = {path: found.entry.key for path, found in inputs.files.items()}
-            key = (folder, digest([contents, inputs.links]))
+            key = (folder, digest([contents, inputs.links, dict(edited)]))
             output = store.cache.get(key) or _run(store, inputs, folder, file)
             store.use(key, store.cache.setdefault(key, output))
     except Refusal as refused:
@@ -81,10 +86,12 @@ def build(store: Store, folder: str) -> Build:
 def _run(store: Store, inputs: Inputs, folder: str, file: str) -> ParsedFile:
     printed = parse_file(file, run_kustomize(store.tree, inputs, folder, file))
     output = ParsedFile(file, printed.size, printed.values)
-    output.findings = [found.model_copy(update={"line": 1}) for found in printed.findings]
+    unplaced = (found for found in printed.findings if found.code != FLUX_VARIABLE)
+    output.findings = [found.model_copy(update={"line": 1}) for found in unplaced]
+    variables = {found.object for found in printed.findings if found.code == FLUX_VARIABLE}
     keeps_origins = ORIGINS in str(inputs.kustomizations[file].get("buildMetadata"))
     patches = [patch for parsed in reversed(inputs.patches) for patch in _documents(parsed)]
-    for document in _documents(printed):
+    for document in (*_documents(printed), *printed.hooks):
         body = document.body
         origin = _origin(body, keep=keeps_origins)
         resource = inputs.resources.get(_joined(folder, dig(origin, "path")))
@@ -94,7 +101,11 @@ def _run(store: Store, inputs: Inputs, folder: str, file: str) -> ParsedFile:
         generator = _joined(folder, dig(origin, "configuredIn"))
         fallback = Location(generator if generator in inputs.files else file, 1)
         sources += [source] if source else []
-        output.add(Document(body, BuiltOrigin(body, sources, fallback)))
+        files = inputs.generated_from(document.id.name) if generator in inputs.files else {}
+        built = Document(body, BuiltOrigin(body, sources, fallback, files))
+        (output.hooks.append if document in printed.hooks else output.add)(built)
+        if variables and ObjectRef.of(body) in variables:
+            output.findings += unset_variables(built)
     return output
 
 

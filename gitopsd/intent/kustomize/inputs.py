@@ -6,22 +6,24 @@ repository, and kustomize gets a copy of just those files.
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from gitopsd.intent import limits
 from gitopsd.intent.files import ParsedFile, parse_file
-from gitopsd.intent.origins import FileOrigin
-from gitopsd.intent.passages import passages
-from gitopsd.intent.refusal import Refusal, refusal
 from gitopsd.intent.store import Store
 from gitopsd.intent.tree import Found
-from gitopsd.intent.values import ValueReader
 from gitopsd.model.findings import Finding, Location, errors
-from gitopsd.model.paths import FieldPath
+from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
+from gitopsd.parsing import limits
+from gitopsd.parsing.origins import FileOrigin
+from gitopsd.parsing.passages import passages
+from gitopsd.parsing.refusal import Refusal, refusal
+from gitopsd.parsing.values import ValueReader
 
-_REMOTE = re.compile(r"[a-z][a-z0-9+.-]*:|[\w.-]+@|github\.com[/:]", re.IGNORECASE)
+UNEDITED: Mapping[str, Json] = MappingProxyType({})
+REMOTE = re.compile(r"[a-z][a-z0-9+.-]*:|[\w.-]+@|github\.com[/:]", re.IGNORECASE)
 # Each is a way down to the names of files. `*` stands for the items of a list.
 _RESOURCES = ("resources.*", "bases.*", "components.*")
 _PLUGINS = ("generators.*", "transformers.*", "validators.*")
@@ -30,9 +32,9 @@ _PATCHES_OR_INLINE = ("patchesstrategicmerge.*", "paths.*")
 _SETTINGS = ("crds.*", "configurations.*", "openapi.path", "replacements.*.path", "targetfilepath")
 _GENERATORS = ("configmapgenerator.*.", "secretgenerator.*.", "")
 _HELM = ("helmcharts", "helmchartinflationgenerator")
-_LIST_ONLY = {"apiversion", "kind", "resources"}
+_LIST_ONLY = {"apiversion", "kind", "resources", "namespace"}
 # Kustomize may drop or complete such documents, so its output is judged instead.
-_JUDGED_LATER = ("intent/helm-hook", "intent/respelled-key")
+_JUDGED_LATER = ("intent/helm-hook", "intent/respelled-key", "intent/flux-variable")
 _NOT_OBJECTS = ("intent/not-an-object", "intent/identity")
 
 
@@ -58,9 +60,13 @@ class _Place(NamedTuple):
 
 
 class Inputs:
-    """Raises Refusal past a limit. All else that is wrong is in `findings`."""
+    """Raises Refusal past a limit. All else that is wrong is in `findings`.
 
-    def __init__(self, store: Store, folder: str) -> None:
+    `edited` has the content to build with in place of a kustomization's own. A null stands for an
+    item that is left out of a list, so that the others keep their lines.
+    """
+
+    def __init__(self, store: Store, folder: str, edited: Mapping[str, Json] = UNEDITED) -> None:
         self.files: dict[str, Found] = {}
         self.links: dict[str, str] = {}
         self.kustomizations: dict[str, Json] = {}
@@ -68,10 +74,17 @@ class Inputs:
         self.patches: list[ParsedFile] = []
         """In the order in which they are applied, more or less: those of a base come first."""
         self.findings: list[Finding] = []
+        self._edited = edited
+        self._generated: dict[str, dict[str, str]] = {}
         self._store = store
         self._tree = store.tree
         self._visits = self._objects = 0
         self._add_folder(folder, (), plugins_of=None)
+
+    def generated_from(self, name: str) -> dict[str, str]:
+        """The file behind each key of a generated object. Kustomize may have added to its name."""
+        given = max((given for given in self._generated if given in name), key=len, default="")
+        return self._generated.get(given, {})
 
     def _add_folder(self, folder: str, chain: tuple[str, ...], plugins_of: str | None) -> None:
         """A base that is used twice counts twice, as kustomize builds it twice."""
@@ -85,14 +98,18 @@ class Inputs:
         name = self._tree.kustomization(folder) or ""
         found = self._tree.resolve(folder, name, self.links)
         self.files[found.path] = found
-        for config in self._configs(found.path, self._tree.read(found.path))[:1]:
-            self.kustomizations[found.path] = config.body
+        for own in self._configs(found.path, self._tree.read(found.path))[:1]:
+            config = own._replace(body=self._edited.get(found.path, own.body))
+            self.kustomizations[found.path] = {
+                key: [item for item in value if item is not None] if type(value) is list else value
+                for key, value in config.body.items()
+            }
             if plugins_of is not None and not {key.casefold() for key in config.body} <= _LIST_ONLY:
                 self._refuse_plugin(_Place(config.origin, ()))
             for place, reference in config.strings(*_RESOURCES):
                 self._add_resource(place, reference, (*chain, folder), plugins_of)
             for place, reference in config.strings(*_PLUGINS):
-                if _is_inline(reference):
+                if is_inline(reference):
                     self._add_plugins(folder, *_inline(place, reference))
                 else:
                     self._add_resource(place, reference, (*chain, folder), folder)
@@ -139,7 +156,7 @@ class Inputs:
         patch_files = list(config.strings(*_PATCHES))
         inline = list(config.strings("patches.*.patch", "patchesjson6902.*.patch", "patch"))
         for place, text in config.strings(*_PATCHES_OR_INLINE):
-            (inline if _is_inline(text) else patch_files).append((place, text))
+            (inline if is_inline(text) else patch_files).append((place, text))
         for place, reference in (*patch_files, *config.strings(*_SETTINGS)):
             if (found := self._resolve(place, folder, reference)) and found.entry.type == "file":
                 self.patches.append(self._parse(found, _JUDGED_LATER + _NOT_OBJECTS))
@@ -150,11 +167,15 @@ class Inputs:
             for place, reference in config.strings(f"{generator}envs.*", f"{generator}env"):
                 self._resolve(place, folder, reference)
             for place, source in config.strings(f"{generator}files.*"):
-                self._resolve(place, folder, source.split("=", 1)[-1])
+                key, reference = source.split("=", 1) if "=" in source else ("", source)
+                if found := self._resolve(place, folder, reference):
+                    name = str(dig(config.body, *place.path[:-2], "name"))
+                    keys = self._generated.setdefault(name, {})
+                    keys[key or posixpath.basename(reference)] = found.path
 
     def _resolve(self, place: _Place, folder: str, reference: str) -> Found | None:
         try:
-            if _REMOTE.match(reference):
+            if REMOTE.match(reference):
                 message = "remote bases and files are off, since no commit pins what they hold"
                 raise refusal("intent/kustomize-remote", message, "Commit a copy, and name that.")
             # Kustomize takes `a/..` away before it follows links.
@@ -213,8 +234,10 @@ def _follow(value: Any, way: list[str], path: FieldPath) -> Iterator[tuple[Field
                 yield from _follow(item, way[1:], (*path, key))
 
 
-def _is_inline(text: str) -> bool:
+def is_inline(text: str) -> bool:
     """Kustomize takes what it cannot parse for a path or URL. None of those starts like this."""
+    if posixpath.normpath(text).startswith("../"):
+        return False
     return bool(re.match(r"\s*(?:[{#]|---\s|\$?[\w\"']+:\s)", text))
 
 

@@ -9,21 +9,24 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gitopsd import programs
-from gitopsd.intent import limits
-from gitopsd.intent.files import SOPS_MARK, encrypted
+from gitopsd.intent.files import encrypted
 from gitopsd.intent.kustomize.inputs import Inputs
-from gitopsd.intent.passages import refuse_lfs_pointer
-from gitopsd.intent.refusal import Refusal, refusal
 from gitopsd.intent.tree import Tree
 from gitopsd.model.findings import Location, failure
 from gitopsd.model.record import Json
+from gitopsd.parsing import limits
+from gitopsd.parsing.passages import refuse_lfs_pointer
+from gitopsd.parsing.refusal import Refusal, refusal
+from gitopsd.parsing.texts import SOPS_MARK
 
 ORIGINS = "originAnnotations"
+# As under Flux. It is safe, since `Inputs` has checked that each file lies in the repository.
+_ANY_FILE = ("--load-restrictor", "LoadRestrictionsNone")
 _CIPHERTEXT = re.compile(re.escape(SOPS_MARK).encode() + rb"data:[^,]*,iv:")
 _SECRETS = re.compile(rb"""kind["']?\s*:\s*["']?Secret|secretGenerator""", re.IGNORECASE)
 _NAMES_ONLY = re.compile(
     r"(?:no matches for Id|no resource matches strategic merge patch|already registered id:"
-    r"|unknown field|security; file) [\w\"'./\[\]-]+(?: is not in or below [\w'./-]+)?"
+    r"|unknown field) [\w\"'./\[\]-]+"
 )
 
 
@@ -57,7 +60,7 @@ def run_kustomize(tree: Tree, inputs: Inputs, folder: str, file: str) -> bytes:
 def _command(file: str) -> list[str]:
     for name, verb in (("kustomize", "build"), ("kubectl", "kustomize")):
         if program := programs.find(name):
-            return [program, verb, "."]
+            return [program, verb, ".", *_ANY_FILE]
     message = "this folder needs kustomize, but neither it nor kubectl is on PATH"
     raise refusal("intent/kustomize", message, programs.how_to_install("kustomize"), file)
 

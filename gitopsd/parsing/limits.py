@@ -1,7 +1,7 @@
 """How much intent is read before it is refused. docs/intent.md lists these."""
 
-from gitopsd.intent.refusal import Refusal, refusal
 from gitopsd.model.objects import MOST_OBJECTS
+from gitopsd.parsing.refusal import Refusal, refusal
 
 MIB = 2**20
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gitopsd.intent import limits
-from gitopsd.intent.refusal import refusal
+from gitopsd.parsing import limits
+from gitopsd.parsing.refusal import refusal
 
 _DOCUMENT_START = re.compile(r"\n(?=---(?:\s|\Z))")
 _DIRECTIVE = re.compile(r"^%YAML .*", re.MULTILINE)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from gitopsd.intent.passages import Passage
-from gitopsd.intent.values import is_merge_key, key_text
 from gitopsd.model.findings import Location
 from gitopsd.model.paths import FieldPath
+from gitopsd.parsing.passages import Passage
+from gitopsd.parsing.values import is_merge_key, key_text
 
 NOTHING_RESPELLED: Mapping[FieldPath, str] = MappingProxyType({})
 

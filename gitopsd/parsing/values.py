@@ -16,15 +16,15 @@ from yaml import (
     SequenceEndEvent,
 )
 
-from gitopsd.intent import limits
-from gitopsd.intent.passages import Passage
-from gitopsd.intent.refusal import Refusal
-from gitopsd.intent.scalars import Respelled, Scalar, resolve, spelling
-from gitopsd.intent.syntax import syntax_finding, unreadable
 from gitopsd.model.findings import Finding
 from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
 from gitopsd.model.secrets import SECTIONS, may_hold_secret
+from gitopsd.parsing import limits
+from gitopsd.parsing.passages import Passage
+from gitopsd.parsing.refusal import Refusal
+from gitopsd.parsing.scalars import Respelled, Scalar, resolve, spelling
+from gitopsd.parsing.syntax import syntax_finding, unreadable
 
 MERGE_KEY = "<<"
 _CORE_TAG = "tag:yaml.org,2002:"

@@ -4,8 +4,8 @@ import re
 
 from yaml import MarkedYAMLError, YAMLError
 
-from gitopsd.intent.passages import Passage
 from gitopsd.model.findings import Finding
+from gitopsd.parsing.passages import Passage
 
 _TEMPLATE = re.compile(r"^(?:[^\"'#\n]*[:-])? *\{\{", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
