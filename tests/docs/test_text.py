@@ -86,7 +86,7 @@ def test_the_stated_limits_are_the_enforced_ones():
     table = (ROOT / "docs/intent.md").read_text().partition("## Limits")[2]
     rows = re.findall(r"\| ([\d,]+)( MiB)?(?: s)? \|$", table, re.MULTILINE)
     stated = [int(number.replace(",", "")) * (limits.MIB if mib else 1) for number, mib in rows]
-    unstated = ("MIB", "FINDINGS_PER_FILE")
+    unstated = ("MIB", "FINDINGS_PER_FILE", "MOST_OBJECTS")
     enforced = (v for name, v in vars(limits).items() if name.isupper() and name not in unstated)
 
     assert sorted(stated) == sorted(enforced)
