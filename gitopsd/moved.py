@@ -26,6 +26,36 @@ MOVED = {
     "planning.steps:FOUNDATIONS": "planning.steps:PREREQUISITES",
     "planning.steps:Verdict": "planning.situations:ObjectDiff",
     "planning.wanted:Goal": "planning.wanted:DesiredState",
+    "providers.amd.coverage": "providers.amd.checks.coverage",
+    "providers.amd.driver": "providers.amd.changes.driver",
+    "providers.amd.effects": "providers.amd.changes.effects",
+    "providers.amd.health": "providers.amd.changes.health",
+    "providers.amd.impact": "providers.amd.changes.impact",
+    "providers.amd.membership": "providers.amd.changes.membership",
+    "providers.amd.references": "providers.amd.checks.references",
+    "providers.amd.remedies": "providers.amd.changes.remedies",
+    "providers.cozystack.gpu_impact": "providers.cozystack.changes.gpu_impact",
+    "providers.cozystack.health": "providers.cozystack.changes.health",
+    "providers.cozystack.impact": "providers.cozystack.changes.impact",
+    "providers.nvidia.components": "providers.nvidia.daemonsets.components",
+    "providers.nvidia.daemonset": "providers.nvidia.daemonsets.daemonset",
+    "providers.nvidia.drift": "providers.nvidia.changes.drift",
+    "providers.nvidia.drivers": "providers.nvidia.daemonsets.drivers",
+    "providers.nvidia.health": "providers.nvidia.changes.health",
+    "providers.nvidia.images": "providers.nvidia.daemonsets.images",
+    "providers.nvidia.impact": "providers.nvidia.changes.impact",
+    "providers.nvidia.ineffective": "providers.nvidia.checks.ineffective",
+    "providers.nvidia.observation": "providers.nvidia.changes.observation",
+    "providers.nvidia.pool_checks": "providers.nvidia.checks.pool_checks",
+    "providers.nvidia.prediction": "providers.nvidia.daemonsets.prediction",
+    "providers.nvidia.references": "providers.nvidia.checks.references",
+    "providers.nvidia.remedies": "providers.nvidia.changes.remedies",
+    "providers.nvidia.rollout": "providers.nvidia.changes.rollout",
+    "providers.nvidia.services": "providers.nvidia.daemonsets.services",
+    "providers.nvidia.shaping": "providers.nvidia.daemonsets.shaping",
+    "providers.nvidia.survey": "providers.nvidia.checks.survey",
+    "providers.nvidia.toolkit": "providers.nvidia.daemonsets.toolkit",
+    "providers.nvidia.upgrades": "providers.nvidia.changes.upgrades",
     "reconcile.admission": "model.admission",
     "reconcile.alarm": "reconcile.controller.requeue",
     "reconcile.alarm:Alarm": "reconcile.controller.requeue:RequeueTimer",
@@ -115,7 +145,17 @@ class Forwarder:
         if spec and spec.origin:  # The module is still there, and only some names have left it.
             spec.loader = _Loader(fullname, spec.origin)
             return spec
-        return ModuleSpec(fullname, _Loader(fullname, ""))
+        in_parts = any(old.startswith(f"{fullname.removeprefix(_PREFIX)}:") for old in MOVED)
+        return ModuleSpec(fullname, (_Loader if in_parts else _Alias)(fullname, ""))
+
+
+class _Alias(SourceFileLoader):
+    """Gives the moved module itself, since the import may rebind a name that its package uses."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        new = _PREFIX + MOVED[self.name.removeprefix(_PREFIX)]
+        warnings.warn(f"{self.name} is now {new}", DeprecationWarning, stacklevel=2)
+        sys.modules[self.name] = import_module(new)
 
 
 class _Loader(SourceFileLoader):
