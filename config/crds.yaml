@@ -64,6 +64,20 @@ spec:
                     required:
                     - name
                     description: Its key `token` signs push webhooks.
+                  verify:
+                    type: object
+                    properties:
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                        required:
+                        - name
+                        description: 'Who may sign: SSH keys under `allowed_signers` or `*.sshpub`, and
+                          OpenPGP keys under `*.asc`.'
+                    required:
+                    - secretRef
                 required:
                 - url
               interval:
@@ -149,6 +163,63 @@ spec:
                     minimum: 1
                     maximum: 10000
                     default: 200
+              decryption:
+                type: object
+                properties:
+                  secretRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                    required:
+                    - name
+                    description: 'SOPS''s keys: age identities under `*.agekey`, OpenPGP keys under `*.asc`.'
+                required:
+                - secretRef
+              commitStatus:
+                type: object
+                properties:
+                  secretRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                    required:
+                    - name
+                    description: Its key `token` may write commit statuses.
+                  provider:
+                    type: string
+                    enum:
+                    - github
+                    - gitlab
+                    - gitea
+                    description: Needed unless the host is github.com, gitlab.com or codeberg.org.
+                  address:
+                    type: string
+                    maxLength: 2048
+                    pattern: ^https?://[^/@?# ]+(/[^?# ]*)?$
+                    description: The repository's web address, where source.url does not tell it.
+                  pageUrl:
+                    type: string
+                    maxLength: 2048
+                    pattern: ^https?://[^/@?# ]+(/[^?# ]*)?$
+                    description: Where people reach gitopsd's page.
+                required:
+                - secretRef
+              after:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    sync:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                    healthyFor:
+                      type: string
+                      pattern: ^([0-9]{1,5}[dhms]){1,4}$
+                  required:
+                  - sync
             required:
             - source
           status:
@@ -696,6 +767,60 @@ spec:
                   - object
                   - reason
                   - since
+              soaks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    commit:
+                      type: string
+                    since:
+                      type: string
+                      format: date-time
+                    until:
+                      type: string
+                      format: date-time
+                  required:
+                  - commit
+                  - since
+              promotion:
+                type: object
+                properties:
+                  commit:
+                    type: string
+                  sync:
+                    type: string
+                  reason:
+                    type: string
+                  until:
+                    type: string
+                    format: date-time
+                required:
+                - commit
+                - reason
+                - sync
+              promoted:
+                type: object
+                properties:
+                  by:
+                    type: string
+                  reason:
+                    type: string
+                  since:
+                    type: string
+                    format: date-time
+                  until:
+                    type: string
+                    format: date-time
+                  announced:
+                    type: boolean
+                  commit:
+                    type: string
+                required:
+                - by
+                - commit
+                - reason
+                - since
         description: A folder of a Git repository, and how a cluster is kept equal to it.
         required:
         - spec
@@ -1387,6 +1512,8 @@ spec:
                   - path
               note:
                 type: string
+              restoring:
+                type: boolean
               firstSeen:
                 type: string
                 format: date-time

@@ -20,6 +20,7 @@ DRIFT = Kind(GROUP, "Drift")
 LEASE = Kind("coordination.k8s.io", "Lease")
 
 Duration = Annotated[str, Field(pattern=DURATION_PATTERN)]
+WebAddress = Annotated[str, Field(pattern=r"^https?://[^/@?# ]+(/[^?# ]*)?$", max_length=2048)]
 Policy = Literal["heal", "apply", "manual"]
 OperationAction = Literal["sync", "approve", "suspend", "resume", "rollback", "ack"]
 Outcome = Literal["pending", "running", "succeeded", "held", "failed", "expired"]
@@ -39,6 +40,37 @@ class SecretRef(Record):
     name: str
 
 
+class Verification(Record):
+    secret_ref: SecretRef = Field(
+        description="Who may sign: SSH keys under `allowed_signers` or `*.sshpub`, and OpenPGP "
+        "keys under `*.asc`."
+    )
+
+
+class Decryption(Record):
+    secret_ref: SecretRef = Field(
+        description="SOPS's keys: age identities under `*.agekey`, OpenPGP keys under `*.asc`."
+    )
+
+
+class CommitStatus(Record):
+    secret_ref: SecretRef = Field(description="Its key `token` may write commit statuses.")
+    provider: Literal["github", "gitlab", "gitea"] | None = Field(
+        None, description="Needed unless the host is github.com, gitlab.com or codeberg.org."
+    )
+    address: WebAddress | None = Field(
+        None, description="The repository's web address, where source.url does not tell it."
+    )
+    page_url: WebAddress | None = Field(None, description="Where people reach gitopsd's page.")
+
+
+class Upstream(Record):
+    """A Sync of the same namespace that must have run a commit first."""
+
+    sync: Annotated[str, Field(min_length=1, max_length=253)]
+    healthy_for: Duration | None = None
+
+
 class Source(Record):
     url: Annotated[str, Field(min_length=1, max_length=2048)]
     ref: str = Field("", description="A branch, tag or commit. Empty: the default branch.")
@@ -47,6 +79,7 @@ class Source(Record):
     webhook_secret_ref: SecretRef | None = Field(
         None, description="Its key `token` signs push webhooks."
     )
+    verify: Verification | None = None
 
 
 class Window(Record):
@@ -76,6 +109,9 @@ class SyncSpec(Record):
     service_account_name: str | None = None
     notify: tuple[Receiver, ...] = ()
     retention: Retention = Field(default_factory=Retention)
+    decryption: Decryption | None = None
+    commit_status: CommitStatus | None = None
+    after: tuple[Upstream, ...] | None = None
 
 
 class Condition(Record):
@@ -116,6 +152,25 @@ class AppliedCommit(Commit):
     """What was still held or waiting when it was last the current commit."""
 
 
+class Soak(Record):
+    """How long a Sync has run a commit, whole and healthy, without a break."""
+
+    commit: str
+    since: datetime
+    until: datetime | None = None
+    """When a later commit changed the cluster. None while none has."""
+
+
+class Promotion(Record):
+    """The next commit that a Sync with `after` waits for."""
+
+    commit: str
+    sync: str
+    reason: str
+    until: datetime | None = None
+    """When it qualifies, if that Sync stays healthy. None where its clock has not started."""
+
+
 class SyncStatus(Record):
     observed_generation: int = 0
     fetched: Commit | None = None
@@ -144,6 +199,11 @@ class SyncStatus(Record):
     suspension: Control | None = None
     pin: Pin | None = None
     acks: tuple[Ack, ...] = ()
+    soaks: tuple[Soak, ...] | None = None
+    """Newest first. Syncs that come after this one read them."""
+    promotion: Promotion | None = None
+    promoted: Pin | None = None
+    """The commit that a person last let skip the wait."""
 
     def condition(self, type: str) -> Condition | None:
         return next((found for found in self.conditions if found.type == type), None)
