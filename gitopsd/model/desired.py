@@ -59,6 +59,10 @@ class Desired:
 
         return min(self.source_paths(path), key=steps_missing, default=())
 
+    def is_default(self, path: FieldPath) -> bool:
+        """Whether the document leaves this field to a chart or a definition's defaults."""
+        return all(dig(self.document.body, *source) is None for source in self.source_paths(path))
+
     def locate(self, path: FieldPath = ()) -> Location:
         return self.document.origin.locate(self.source_path(path))
 

@@ -49,6 +49,8 @@ class Keywords:
 
     values: Json
     since: Release = ()
+    until: Release | None = None
+    """The first release of which it is no longer true."""
 
 
 class AlwaysStored:
@@ -66,7 +68,7 @@ def schema_of(model: type[BaseModel], release: Release | None = None) -> Json:
         key = field.alias or to_camel(name)
         properties[key] = _marked(_of_type(field.annotation, release), [field], release)
         if (default := _default(field)) is not None:
-            properties[key]["default"] = default
+            properties[key].setdefault("default", default)
         if field.is_required() or any(mark is AlwaysStored for mark in field.metadata):
             required.append(key)
     own = [model.keywords] if hasattr(model, "keywords") else []
@@ -142,7 +144,8 @@ def _marked(plain: Json, marks: Iterable[Any], release: Release | None) -> Json:
             if mark.description:
                 schema["description"] = mark.description
         elif isinstance(mark, Keywords):
-            schema.update(mark.values if _reached(mark.since, release) else {})
+            ended = mark.until and _reached(mark.until, release)
+            schema.update(mark.values if _reached(mark.since, release) and not ended else {})
         else:
             for attribute, keyword in constraints.items():
                 if (value := getattr(mark, attribute, None)) is not None:

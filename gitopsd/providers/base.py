@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import BaseModel
 
@@ -17,6 +17,9 @@ from gitopsd.model.plan import DriftField
 from gitopsd.model.record import Json
 from gitopsd.providers.charts import Chart
 from gitopsd.providers.context import Context
+
+if TYPE_CHECKING:
+    from gitopsd.providers.kubernetes.custom import Schemas
 
 State = Mapping[ObjectId, Json]
 """A Sync's objects that set up the GPUs, changed or not: `pipeline.setup_ids` says which.
@@ -55,6 +58,10 @@ class Provider:
     def expand(self, definition: Document) -> Expansion:
         """Depends on the document alone, so that a commit always expands the same."""
         raise NotImplementedError
+
+    def schemas(self) -> "Schemas | None":
+        """Of its `kinds`. Import them here: defining models takes longer than all the checks."""
+        return None
 
     def chart(self) -> Chart | None:
         """The mapping of its operator's Helm chart."""

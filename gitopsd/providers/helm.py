@@ -8,8 +8,7 @@ from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Impact, combined, not_assessed
 from gitopsd.model.live import Unreadable
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import FieldPath, leaves
-from gitopsd.providers.charts import Chart, Rendered
+from gitopsd.providers.charts import Chart, Rendered, differences
 from gitopsd.providers.context import Context
 from gitopsd.providers.registry import BY_DEFINITION
 from gitopsd.providers.versions import in_range, is_exact, numbers
@@ -76,8 +75,9 @@ def compare(before: Rendered | None, after: Rendered | None) -> Impact:
     release = sides[-1].release
     if known.role == "companion":
         reason = f"the chart {release.chart} is {known.title}, and gitopsd does not render it"
+        changed = differences(sides[0].release.values, release.values)
         hint = "Compare the output of helm template before and after the change."
-        return not_assessed(reason, hint, release.locate(_first_difference(sides)))
+        return not_assessed(reason, hint, release.locate(next(iter(changed), ())))
     if unknown := [side.release for side in sides if side.version is None]:
         reason = f"there is no table for {unknown[-1].chart} {unknown[-1].version}".rstrip()
         hint = "Use a release that gitopsd knows, or a newer gitopsd."
@@ -85,8 +85,8 @@ def compare(before: Rendered | None, after: Rendered | None) -> Impact:
     chart = _chart_of(release)
     if not (chart and before and after):
         return Impact()
-    parts = [*_moves(before, after)]
-    return combined([*parts, *(chart.compare(before, after) if charts[0] == charts[1] else ())])
+    own = chart.compare(before, after) if charts[0] == charts[1] else ()
+    return combined([*_moves(before, after), *own])
 
 
 def _chart_of(release: ChartRelease) -> Chart | None:
@@ -127,7 +127,7 @@ def _resolve(
         return None, warning(
             "chart/unknown-version",
             f"{chart.title} {wanted} is unknown, so changes to it are not assessed",
-            f"gitopsd knows {known.versions[0]} to {known.newest.version}.",
+            f"gitopsd knows {known.oldest.version} to {known.newest.version}.",
         )
     return version, found
 
@@ -156,8 +156,3 @@ def _moves(before: Rendered, after: Rendered) -> list[Impact]:
 def _gist(release: ChartRelease) -> tuple[str, ...]:
     names = (release.chart, release.version, release.name, release.namespace)
     return (*names, canonical(release.values))
-
-
-def _first_difference(sides: list[Rendered]) -> FieldPath:
-    old, new = (dict(leaves(side.release.values)) for side in (sides[0], sides[-1]))
-    return next((path for path in (*new, *old) if old.get(path) != new.get(path)), ())

@@ -30,6 +30,10 @@ def numbers(version: str) -> Numbers:
     return tuple(int(part) for part in match.groups() if part) if match else ()
 
 
+def series(version: str) -> Numbers:
+    return numbers(version)[:2]
+
+
 def is_exact(version: str) -> bool:
     return len(numbers(version)) == 3
 
@@ -81,34 +85,34 @@ class Releases(Generic[T]):
     """A vendor's releases, oldest first."""
 
     def __init__(self, *releases: T) -> None:
-        ordered = sorted(releases, key=lambda release: numbers(release.version))
-        self._by_numbers = {numbers(release.version): release for release in ordered}
-        self.newest = ordered[-1]
-        self.versions = [release.version for release in ordered]
+        self._all = releases
+        self._by_key = {_key(release.version): release for release in releases}
+        self._by_series = {series(each.version): each for each in releases if series(each.version)}
+        self.oldest, self.newest = releases[0], releases[-1]
+        self.versions = [release.version for release in releases]
 
     def __iter__(self) -> Iterator[T]:
-        return iter(self._by_numbers.values())
+        return iter(self._all)
 
-    def __len__(self) -> int:
-        return len(self._by_numbers)
-
-    def __getitem__(self, index: int) -> T:
-        return list(self)[index]
+    def __reversed__(self) -> Iterator[T]:
+        return reversed(self._all)
 
     def exact(self, version: str) -> T | None:
-        return self._by_numbers.get(numbers(version))
+        return self._by_key.get(_key(version))
 
     def find(self, version: str) -> T | None:
         """Its own entry, else the latest of its minor series."""
-        series = numbers(version)[:2]
-        same = [release for known, release in self._by_numbers.items() if known[:2] == series]
-        return self.exact(version) or (same[-1] if same else None)
+        return self.exact(version) or self._by_series.get(series(version))
 
     def closest(self, version: str) -> T:
-        """As `find`, else the latest release before it, or the oldest. No version: the newest."""
-        wanted = numbers(version)
-        before = [release for known, release in self._by_numbers.items() if known < wanted]
-        return self.find(version) or (before[-1] if before else self[0 if wanted else -1])
+        """As `find`, else the oldest for what is older still, else the newest."""
+        older = () < numbers(version) < numbers(self.oldest.version)
+        return self.find(version) or (self.oldest if older else self.newest)
 
     def newest_in(self, wanted: str) -> T | None:
-        return next((each for each in reversed(list(self)) if in_range(each.version, wanted)), None)
+        return next((each for each in reversed(self._all) if in_range(each.version, wanted)), None)
+
+
+def _key(version: str) -> tuple[object, ...]:
+    """A release may have a name in place of numbers."""
+    return numbers(version) or (version,)

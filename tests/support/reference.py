@@ -9,7 +9,6 @@ import pytest
 import yaml
 
 from gitopsd.model.objects import Kind
-from gitopsd.providers.kubernetes.custom import series
 from gitopsd.providers.schema import gpu_crds, known
 from tests.support.manifests import open_crd
 
@@ -72,8 +71,9 @@ def _generated(release):
     vendor, _, version = release.partition("-")
     made = [crd for crd in gpu_crds() if crd["spec"]["group"].startswith(f"{vendor}.")]
     for spec in (crd["spec"] for crd in made):
-        _, resource = known.find(Kind(spec["group"], spec["names"]["kind"]))
-        spec["versions"][0]["schema"] = {"openAPIV3Schema": resource.schema(series(version))}
+        kind = Kind(spec["group"], spec["names"]["kind"])
+        resource = known.schemas_of(kind).resource(kind)
+        spec["versions"][0]["schema"] = {"openAPIV3Schema": resource.schema(version)}
     if vendor == "cozystack":
         made.append(open_crd("cozystack.io", "v1alpha1", "PackageSource", scope="Cluster"))
     return made

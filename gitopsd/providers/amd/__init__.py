@@ -20,11 +20,12 @@ from gitopsd.providers.amd.checks.coverage import check_coverage
 from gitopsd.providers.amd.checks.references import check_references, named
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.definition import AmdGPUSpec, expand
-from gitopsd.providers.amd.importing import import_definitions
 from gitopsd.providers.amd.operands import daemon_set
 from gitopsd.providers.amd.releases import DEVICE_CONFIG
 from gitopsd.providers.base import Imported, Provider, State
+from gitopsd.providers.charts import Chart
 from gitopsd.providers.context import Context
+from gitopsd.providers.kubernetes.custom import Schemas
 
 
 class AmdProvider(Provider):
@@ -36,6 +37,16 @@ class AmdProvider(Provider):
 
     def expand(self, definition: Document) -> Expansion:
         return expand(definition)
+
+    def chart(self) -> Chart:
+        from gitopsd.providers.amd.chart.rendering import AmdChart
+
+        return AmdChart()
+
+    def schemas(self) -> Schemas:
+        from gitopsd.providers.amd.models import SCHEMAS
+
+        return SCHEMAS
 
     def check(self, objects: DesiredSet, context: Context) -> Iterable[Finding]:
         configs = _configs(objects, context)
@@ -85,6 +96,8 @@ class AmdProvider(Provider):
         )
 
     def definitions_for(self, context: Context) -> Imported:
+        from gitopsd.providers.amd.importing import import_definitions
+
         return import_definitions(context)
 
 

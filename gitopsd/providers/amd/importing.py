@@ -14,6 +14,7 @@ from gitopsd.model.ownership import HELM_RELEASE, tool_of
 from gitopsd.model.paths import FieldPath, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
+from gitopsd.providers.amd.models import SCHEMAS
 from gitopsd.providers.amd.releases import DEVICE_CONFIG
 from gitopsd.providers.amd.running import labelled_version, running_version
 from gitopsd.providers.base import Imported
@@ -76,10 +77,9 @@ def _pinned_spec(config: DeviceConfig, context: Context) -> Json:
 def _shortest_spec(config: DeviceConfig) -> Json:
     """Without each field that the CRD would fill in again as it is."""
     # The schema's models are slow to import, and only this command needs them here.
-    from gitopsd.providers.schema import with_defaults
 
     def stored(body: Json) -> str:
-        return canonical(with_defaults(body, config.version)["spec"])
+        return canonical(SCHEMAS.with_defaults(body, config.version)["spec"])
 
     header = {key: config.body[key] for key in ("apiVersion", "kind")}
     body = {**header, "metadata": {"name": config.id.name}, "spec": config.fields()}

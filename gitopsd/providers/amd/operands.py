@@ -95,4 +95,6 @@ def _default_image(config: DeviceConfig, operand: Operand, openshift: bool) -> s
         # The labeller follows the tag of the plugin.
         return image.removesuffix("rhubi-latest" if openshift else "latest") + tag
     exact = config.version and config.is_known and config.version.count(".") == 2
-    return image.format(version=config.version if exact else config.release.version)
+    return image.format(
+        version=operand.tag or (config.version if exact else config.release.version)
+    )

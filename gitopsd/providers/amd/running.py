@@ -44,7 +44,7 @@ def waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
     waiting = {}
     for desired in objects.of_kind(DEVICE_CONFIG):
         wanted = labelled_version(desired.body)
-        running = wanted and running_version(context)
+        running = wanted and not desired.writer and running_version(context)
         # `v1.5` stands for any release of that series.
         if running and not f"{running}.".startswith(f"{wanted}."):
             waiting[desired.id] = (

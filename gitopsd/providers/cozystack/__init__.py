@@ -22,6 +22,7 @@ from gitopsd.providers.cozystack.live import OWN_POLICIES
 from gitopsd.providers.cozystack.packages import GPU_OPERATOR, PACKAGE, PLATFORM, package_id
 from gitopsd.providers.cozystack.policy import cluster_policy, desired_policy
 from gitopsd.providers.cozystack.scene import Scene
+from gitopsd.providers.kubernetes.custom import Schemas
 from gitopsd.providers.nvidia import NvidiaProvider
 
 
@@ -37,6 +38,11 @@ class CozystackProvider(Provider):
 
     def expand(self, definition: Document) -> Expansion:
         return expansion.expand(definition)
+
+    def schemas(self) -> Schemas:
+        from gitopsd.providers.cozystack.models import SCHEMAS
+
+        return SCHEMAS
 
     def check(self, objects: DesiredSet, context: Context) -> Iterable[Finding]:
         return checks.check(Scene(objects, context)) if objects.of_kind(PACKAGE) else ()

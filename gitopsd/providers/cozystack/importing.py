@@ -59,7 +59,7 @@ def definitions_for(context: Context) -> Imported:
     if platform is None:
         return _by_hand(running)
     version = live.version_of(platform, context)
-    releases = [version] if version else [release.name for release in RELEASES]
+    releases = [version] if version else RELEASES.versions[::-1]
     specs = (spec for release in releases for spec in _candidates(platform, release))
     fits = [fit for spec in specs if (fit := _fit(spec, platform, running))]
     if not fits:

@@ -164,7 +164,7 @@ def running_release(context: Context) -> Release | None:
     Image tags cannot tell: builds of the main branch carry the tag of the last release.
     """
     installed = installed_sources(context).keys()
-    return next((release for release in RELEASES if release.sources.keys() <= installed), None)
+    return next((each for each in reversed(RELEASES) if each.sources.keys() <= installed), None)
 
 
 def version_of(body: Json, context: Context) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 from gitopsd.model.crds import column
 from gitopsd.model.objects import Kind
 from gitopsd.model.record import Strict
+from gitopsd.providers.cozystack.releases import RELEASES
 from gitopsd.providers.kubernetes.custom import Patch, Resource, Schemas
 
 
@@ -36,6 +37,6 @@ SCHEMAS = Schemas(
             ],
         )
     ],
-    releases=["v1.6"],
+    releases=RELEASES,
     patches=[Patch("CozystackPlatform", ("overrides", "*"), [PackageSpec])],
 )

@@ -1,17 +1,21 @@
 """From the gpu-operator Package to the ClusterPolicy that its chart makes."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 from gitopsd.model.desired import Desired, Mount
-from gitopsd.model.paths import FieldPath, dig, merge_patch, starts_with, with_value
+from gitopsd.model.paths import FieldPath, merge_patch, starts_with
 from gitopsd.model.record import Json
+from gitopsd.providers.charts import template
 from gitopsd.providers.cozystack import chart
 from gitopsd.providers.cozystack.packages import is_switched_off, map_at, values_path, variant_of
-from gitopsd.providers.nvidia.releases import default_spec
+from gitopsd.providers.nvidia.chart.defaults import default_values
+from gitopsd.providers.nvidia.chart.mapping import POLICY, table_of
+from gitopsd.providers.nvidia.chart.rendering import policy
+from gitopsd.providers.nvidia.releases import RELEASES
 
 COMPONENT = "gpu-operator"
 CHART_VALUES: FieldPath = (*values_path(COMPONENT), "gpu-operator")
-_QUOTED_NUMBER = ("daemonsets", "rollingUpdate", "maxUnavailable")
 
 
 def cluster_policy(package: Json | None) -> Json | None:
@@ -21,32 +25,9 @@ def cluster_policy(package: Json | None) -> Json | None:
     variant = chart.VARIANTS.get(variant_of(package))
     if variant is None:
         return None
-    stock = merge_patch(merge_patch(default_spec(chart.OPERATOR_VERSION), chart.COMMON), variant)
-    return {
-        "apiVersion": "nvidia.com/v1",
-        "kind": "ClusterPolicy",
-        "metadata": {"name": chart.POLICY_NAME, "labels": chart.POLICY_LABELS},
-        "spec": _with_values(stock, map_at(package, *CHART_VALUES)),
-    }
-
-
-def _with_values(stock: Json, values: Json) -> Json:
-    spec = stock
-    for source, target in chart.LANDS_AT.items():
-        parent = map_at(values, *source[:-1])
-        if source[-1] not in parent:
-            continue
-        value = merge_patch(dig(stock, *target), parent[str(source[-1])])
-        if target == _QUOTED_NUMBER and type(value) is int:
-            value = str(value)
-        kept = value or target in chart.WRITTEN_WHEN_EMPTY
-        spec = with_value(spec, target, value if kept else None)
-    for section in chart.ONLY_WITH_A_NAME:
-        if not dig(spec, section, "config", "name"):
-            spec = with_value(spec, (section, "config"), None)
-    labels = ("daemonsets", "labels")
-    labelled: Json = with_value(spec, labels, map_at(spec, *labels) | map_at(stock, *labels))
-    return labelled
+    defaults = default_values(RELEASES.closest(chart.OPERATOR_VERSION))
+    values = reduce(merge_patch, (chart.COMMON, variant, map_at(package, *CHART_VALUES)), defaults)
+    return policy(values, chart.OPERATOR_VERSION, chart.RELEASE_NAME)
 
 
 def desired_policy(package: Desired) -> Desired | None:
@@ -54,11 +35,10 @@ def desired_policy(package: Desired) -> Desired | None:
     body = cluster_policy(package.body)
     if body is None:
         return None
-    routes = [*chart.RENAMED.items(), ((), ())]
     mounts = [
         mount
-        for source, target in routes
-        for mount in _through(package, (*CHART_VALUES, *source), ("spec", *target))
+        for route in template.mounts(POLICY, table_of(chart.OPERATOR_VERSION), CHART_VALUES)
+        for mount in _through(package, route.source, route.target)
     ]
     return Desired(body, package.document, mounts, writer="helm-controller")
 

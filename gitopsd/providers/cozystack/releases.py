@@ -1,6 +1,5 @@
 """The facts of each Cozystack release, beside its catalog of packages."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from gitopsd.model.record import Json
 from gitopsd.providers.cozystack import catalog
 from gitopsd.providers.cozystack.catalog import FULL, GENERIC, HOSTED, Departures, Offer, Source
 from gitopsd.providers.cozystack.packages import RELEASE
+from gitopsd.providers.versions import Releases
 
 BUNDLES = ("system", "iaas", "paas", "naas")
 VERSION_PATTERN = r"^(next|v?([0-9]{1,4})\.([0-9]{1,4})([.-][0-9A-Za-z.-]{0,40}[0-9A-Za-z])?)$"
@@ -25,6 +25,11 @@ class Release:
     departures: Departures
     needs_system_bundle: bool
     stages_cni_plugins: bool
+
+    @property
+    def version(self) -> str:
+        """A minor series, or `next`."""
+        return self.name
 
     @property
     def sources(self) -> Mapping[str, Source]:
@@ -119,8 +124,7 @@ NEXT = Release(
     stages_cni_plugins=True,
 )
 
-RELEASES = (NEXT, V1_6)
-"""Newest first."""
+RELEASES = Releases(V1_6, NEXT)
 
 # By section, the platform values that reach no Package and so have no default above.
 OTHER_VALUES: dict[FieldPath, str] = {
@@ -162,17 +166,7 @@ PCI_DEVICES = [_device(card[5:], pciVendorSelector=f"10DE:{card[:4]}") for card 
 MEDIATED_DEVICES = [_device(name, mdevNameSelector=f"NVIDIA {name}") for name in _PROFILES.split()]
 
 
-def known_release(version: str) -> Release | None:
-    """`v1.6.2` belongs to `v1.6`."""
-    match = re.fullmatch(VERSION_PATTERN, version)
-    series = f"v{match[2]}.{match[3]}" if match and match[2] else version
-    return next((release for release in RELEASES if release.name == series), None)
-
-
-def closest_release(version: str) -> Release:
-    match = re.fullmatch(VERSION_PATTERN, version)
-    older = match and match[2] and (int(match[2]), int(match[3])) < (1, 6)
-    return known_release(version) or RELEASES[-1 if older else 0]
+known_release, closest_release = RELEASES.find, RELEASES.closest
 
 
 def unknown_release(platform_package: Json | None) -> str | None:

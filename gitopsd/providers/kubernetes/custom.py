@@ -1,18 +1,18 @@
 """How a provider describes the schemas of its operator's resources."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
 from gitopsd.model.crds import definition, resource_schema
-from gitopsd.model.objects import Kind
-from gitopsd.model.openapi import FREE_FORM, Release, schema_of
+from gitopsd.model.objects import Kind, ObjectId
+from gitopsd.model.openapi import FREE_FORM, schema_of
 from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
 from gitopsd.providers.kubernetes.scope import is_cluster_scoped
-from gitopsd.providers.kubernetes.structural import Rule
+from gitopsd.providers.kubernetes.structural import Rule, defaulted
+from gitopsd.providers.versions import Releases, Versioned, numbers
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class Resource:
     short_names: Sequence[str] = ()
     columns: Sequence[Json] = ()
 
-    def schema(self, release: Release | None = None) -> Json:
-        """Of the whole object. Its status is the operator's business."""
+    def schema(self, version: str = "") -> Json:
+        """Of the whole object, by default in the newest release. Its status is the operator's."""
         status = {"type": "object", FREE_FORM: True}
-        return resource_schema(spec=schema_of(self.spec, release), status=status)
+        return resource_schema(spec=schema_of(self.spec, numbers(version) or None), status=status)
 
     def crd(self) -> Json:
         return definition(
@@ -56,19 +56,23 @@ class Patch:
 @dataclass(frozen=True)
 class Schemas:
     resources: Sequence[Resource]
-    releases: Sequence[str]
-    """Those whose CRDs the models describe, oldest first."""
+    releases: Releases[Versioned]
     patches: Sequence[Patch] = ()
     meanings: Mapping[str, str] = field(default_factory=dict)
     """Patterns in words."""
     rules: Sequence[Rule] = ()
 
     def release_for(self, version: str | None) -> str:
-        """The one of that minor series, else the newest."""
-        matching = (known for known in self.releases if series(known) == series(version or ""))
-        return next(matching, self.releases[-1])
+        """Its own or the latest of its minor series, else the newest."""
+        return (self.releases.find(version or "") or self.releases.newest).version
 
+    def resource(self, kind: Kind) -> Resource | None:
+        return next((each for each in self.resources if each.kind == kind), None)
 
-def series(version: str) -> Release:
-    match = re.match(r"v?(\d{1,9})\.(\d{1,9})", version)
-    return tuple(map(int, match.groups())) if match else ()
+    def with_defaults(self, body: Json, version: str | None) -> Json:
+        """As that operator version's CRD would store it. Other kinds come back unchanged."""
+        resource = self.resource(ObjectId.of(body).type)
+        if resource is None:
+            return body
+        stored: Json = defaulted(body, resource.schema(self.release_for(version)))
+        return stored

@@ -13,7 +13,9 @@ from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported, OperandDrift, Provider, State
+from gitopsd.providers.charts import Chart
 from gitopsd.providers.context import Context
+from gitopsd.providers.kubernetes.custom import Schemas
 from gitopsd.providers.nvidia import checks, expansion, operands, site
 from gitopsd.providers.nvidia.changes import impact
 from gitopsd.providers.nvidia.checks import references
@@ -33,6 +35,16 @@ class NvidiaProvider(Provider):
     def expand(self, definition: Document) -> Expansion:
         return expansion.expand(definition)
 
+    def chart(self) -> Chart:
+        from gitopsd.providers.nvidia.chart.rendering import NvidiaChart
+
+        return NvidiaChart()
+
+    def schemas(self) -> Schemas:
+        from gitopsd.providers.nvidia.models import SCHEMAS
+
+        return SCHEMAS
+
     def check(self, objects: DesiredSet, context: Context) -> Iterable[Finding]:
         return list(dict.fromkeys(checks.check(objects, context)))
 
@@ -45,7 +57,8 @@ class NvidiaProvider(Provider):
         return {
             desired.id: f"waiting for NVIDIA GPU operator {wanted}; {running} is running"
             for desired in ours
-            if running and (wanted := site.labelled_version(desired.body)) not in (None, running)
+            if running and not desired.writer
+            if (wanted := site.labelled_version(desired.body)) not in (None, running)
         }
 
     def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:

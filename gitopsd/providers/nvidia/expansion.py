@@ -12,10 +12,11 @@ from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.model.validation import validate
 from gitopsd.providers.kubernetes.manifests import without_nulls
+from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.definition import NvidiaGPUSpec, TimeSlicing
 from gitopsd.providers.nvidia.inheritance import INHERITED, RENAMED, pool_spec
 from gitopsd.providers.nvidia.names import USUAL_NAMESPACE
-from gitopsd.providers.nvidia.releases import NEWEST, default_spec, find_release, spelled
+from gitopsd.providers.nvidia.releases import NEWEST, find_release, spelled
 
 SLICING_KEY = "any"
 _POLICY = ("spec", "policy")

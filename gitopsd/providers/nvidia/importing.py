@@ -25,18 +25,20 @@ from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.checks.references import references
 from gitopsd.providers.nvidia.daemonsets.prediction import uses_pools
 from gitopsd.providers.nvidia.definition import TimeSlicing
 from gitopsd.providers.nvidia.expansion import SLICING_KEY, expand, slicing_data, slicing_name
 from gitopsd.providers.nvidia.inheritance import inherited_spec
+from gitopsd.providers.nvidia.models import SCHEMAS
 from gitopsd.providers.nvidia.names import (
     CLUSTER_POLICY,
     DEFINITION,
     NVIDIA_DRIVER,
     USUAL_NAMESPACE,
 )
-from gitopsd.providers.nvidia.releases import NEWEST, default_spec, find_release
+from gitopsd.providers.nvidia.releases import NEWEST, find_release
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import (
     labelled_version,
@@ -44,7 +46,6 @@ from gitopsd.providers.nvidia.site import (
     operator_namespace,
     running_version,
 )
-from gitopsd.providers.schema import with_defaults
 from gitopsd.providers.wording import listed
 
 _COZYSTACK_NAMESPACE = "cozy-gpu-operator"
@@ -88,7 +89,7 @@ def _made_by_cozystack(policy: Json) -> bool:
 def _defaulted(like: Json, spec: Json, version: str) -> Json:
     """The spec as the API server would store it in a resource of that kind."""
     body = {"apiVersion": like["apiVersion"], "kind": like["kind"], "metadata": {"name": "-"}}
-    stored: Json = with_defaults({**body, "spec": spec}, version)["spec"]
+    stored: Json = SCHEMAS.with_defaults({**body, "spec": spec}, version)["spec"]
     return stored
 
 

@@ -12,6 +12,7 @@ _SAME_NAME = (
     "kernelModuleConfig upgradePolicy"
 )
 _POD_SETTINGS = "labels annotations tolerations priorityClassName podSecurityContext"
+_OPEN_MODULES = ("useOpenKernelModules",)
 
 RENAMED: Mapping[FieldPath, FieldPath] = {
     ("repoConfig", "name"): ("repoConfig", "configMapName"),
@@ -26,6 +27,7 @@ INHERITED: Mapping[FieldPath, FieldPath] = {
     ("licensingConfig", "secretName"): ("driver", "licensingConfig", "secretName"),
     ("licensingConfig", "nlsEnabled"): ("driver", "licensingConfig", "nlsEnabled"),
     **{(name,): ("daemonsets", name) for name in _POD_SETTINGS.split()},
+    _OPEN_MODULES: ("driver", *_OPEN_MODULES),
     ("gds",): ("gds",),
     ("gdrcopy",): ("gdrcopy",),
 }
@@ -42,6 +44,8 @@ def inherited_spec(policy: Json, release: Release) -> Json:
             spec = with_value(spec, field, value)
     if list(spec.get("licensingConfig", ())) == ["nlsEnabled"]:
         del spec["licensingConfig"]
+    if release.has_module_type:
+        spec = with_value(spec, _OPEN_MODULES, None)
     if not release.pools_upgrade_alone:
         spec.pop("upgradePolicy", None)
         return spec

@@ -10,6 +10,7 @@ OPERATOR = "gpu-operator"
 """The name of its Deployment."""
 USUAL_NAMESPACE = "gpu-operator"
 
+CHART_LABEL = "helm.sh/chart"
 GPU_PRESENT = "nvidia.com/gpu.present"
 WORKLOAD_LABEL = "nvidia.com/gpu.workload.config"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"

@@ -41,7 +41,7 @@ def remediation(**fields):
         {"devicePlugin": None, "operator": "v1.3.0"},
         {"metricsExporter": {**ON, "serviceType": "NodePort", "nodePort": 31000}, "testRunner": ON},
         remediation(nodeRemediationTaints=[{"key": "a.io/b", "effect": "NoSchedule"}]),
-        {"operator": "v1.5.7"},
+        {"operator": "v1.4.0"},
     ],
 )
 def test_a_sound_config_has_no_finding(patch):
@@ -92,7 +92,8 @@ def test_what_fails_later_is_an_error(patch, code):
         ({"driver": {"version": None}}, "amd/unpinned-driver"),
         ({"devicePlugin": None}, "amd/no-device-plugin"),
         ({"selector": None}, "amd/no-selector"),
-        ({"operator": "v1.4.0"}, "amd/unknown-version"),
+        ({"operator": "v1.6.0"}, "amd/unknown-version"),
+        ({"operator": "v1.5.7"}, "amd/newer-patch"),
         ({"metricsExporter": {**ON, "config": {"name": "fields"}}}, "amd/missing-reference"),
     ],
 )

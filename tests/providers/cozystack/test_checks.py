@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.paths import leaves, with_value
 from gitopsd.providers.context import Context
-from gitopsd.providers.cozystack import chart, releases
+from gitopsd.providers.cozystack import releases
+from gitopsd.providers.nvidia.chart.mapping import POLICY
 from gitopsd.reconcile.offline import render
 from tests.providers.cozystack.support import (
     GPU,
@@ -234,7 +235,7 @@ def test_values_for_the_charts_other_objects_pass(folder):
     ("values", "area", "line"),
     [
         ({"mig": {"strategy": "both"}}, "schema/", "strategy: both"),
-        ({"driver": {"version": 580}}, "schema/", "version: 580"),
+        ({"driver": {"repository": 580}}, "schema/", "repository: 580"),
         ({"driver": {"upgradePolicy": {"gpuPodDeletion": {"force": 1}}}}, "schema/", "force: 1"),
         ({"cdi": {"nriPluginEnabled": True}}, "nvidia/", "nriPluginEnabled: true"),
     ],
@@ -289,7 +290,7 @@ _JUNK = st.sampled_from([None, True, 0, 2.5, "", "x", [], [None], [{}], [[1]], {
 _IN_PLATFORM = st.sampled_from(_prefixes(path for path, _ in leaves(releases.NEXT.defaults)))
 _IN_CHART = ("components", "gpu-operator", "values", "gpu-operator")
 _IN_PACKAGE = st.sampled_from(
-    _prefixes([("variant",), ("ignoreDependencies",), *((*_IN_CHART, *p) for p in chart.LANDS_AT)])
+    _prefixes([("variant",), ("ignoreDependencies",), *((*_IN_CHART, *f.source) for f in POLICY)])
 )
 
 

@@ -5,10 +5,12 @@ import pytest
 from gitopsd.model.paths import dig, with_value
 from gitopsd.providers.cozystack import catalog, chart, releases
 from gitopsd.providers.cozystack.policy import cluster_policy
+from gitopsd.providers.nvidia.chart.mapping import POLICY
+from gitopsd.providers.versions import numbers
 from tests.providers.cozystack.support import GPU, package, platform, specs
 from tests.support import reference
 
-each_release = pytest.mark.parametrize("release", releases.RELEASES, ids=lambda each: each.name)
+each_release = pytest.mark.parametrize("release", [*releases.RELEASES], ids=lambda each: each.name)
 
 
 def recorded(release):
@@ -110,9 +112,9 @@ def test_the_values_mapping_is_the_recorded_one(policies):
     mapping = policies["values_mapping"]
     same = [f"{section}.{key}" for section, keys in mapping["same_path"].items() for key in keys]
 
-    ours = {".".join(source): ".".join(target) for source, target in chart.LANDS_AT.items()}
+    table = [field for field in POLICY if field.is_in(numbers(chart.OPERATOR_VERSION))]
+    ours = {".".join(field.source): ".".join(field.target) for field in table}
 
     assert ours == {path: path for path in [*same, "daemonsets.labels"]} | mapping["renamed"]
-    assert set(map(".".join, chart.WRITTEN_WHEN_EMPTY)) == set(mapping["written_even_when_empty"])
     assert policies["operator_version"] == chart.OPERATOR_VERSION
     assert policies["namespace"] == chart.NAMESPACE

@@ -4,8 +4,8 @@ import pytest
 
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.findings import errors
+from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.daemonsets.prediction import predict
-from gitopsd.providers.nvidia.releases import default_spec
 from gitopsd.providers.nvidia.site import site_of
 from gitopsd.providers.schema import check_schemas
 from tests.providers.nvidia.support import (

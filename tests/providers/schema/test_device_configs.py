@@ -56,12 +56,12 @@ def test_a_pattern_that_backtracks_in_python_is_judged_on_a_long_text(judge):
 
 
 @pytest.mark.parametrize(
-    ("operator", "refused"), [("v1.3.0", True), ("v1.3.9", True), ("v1.5.0", False), ("v9", False)]
+    ("operator", "refused"), [("v1.3.1", True), ("v1.3.9", True), ("v1.5.0", False), ("v9", False)]
 )
 def test_a_version_uses_its_minor_series_else_the_newest(judge, operator, refused):
     findings = judge(by_hand(operator, spec={"draDriver": {"enable": True}}))
 
-    message = "spec.draDriver is not a known field in operator v1.3.0; it came with v1.5.1"
+    message = "spec.draDriver is not a known field in operator v1.3.1; it came with v1.5.0"
     assert [finding.message for finding in findings] == [message] * refused
 
 

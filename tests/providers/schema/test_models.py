@@ -6,14 +6,12 @@ import pytest
 
 from gitopsd.model.objects import VERSION_LABEL, Kind
 from gitopsd.model.openapi import RULES, schema_of
-from gitopsd.providers.kubernetes.custom import series
+from gitopsd.providers.nvidia.models.policy import ClusterPolicySpec
 from gitopsd.providers.schema import editor_schema, gpu_crds, known, with_defaults
+from gitopsd.providers.versions import numbers
 from tests.support import KubeError, eventually, manifest, reference
 
-REQUIRED_SECTIONS = {
-    name: {}
-    for name in schema_of(known.find(Kind("nvidia.com", "ClusterPolicy"))[1].spec)["required"]
-}
+REQUIRED_SECTIONS = {name: {} for name in schema_of(ClusterPolicySpec)["required"]}
 
 
 def policy(**sections):
@@ -54,9 +52,9 @@ def test_every_property_of_the_real_crd_is_modelled_with_its_rules(group, kind, 
     crds = (crd["spec"] for crd in reference.upstream_crds(f"{vendor}-{release}"))
     [real] = [crd for crd in crds if crd["names"]["kind"] == kind]
     [version] = real["versions"]
-    _, resource = known.find(Kind(group, kind))
+    resource = known.schemas_of(Kind(group, kind)).resource(Kind(group, kind))
 
-    ours = rules_by_path(schema_of(resource.spec, series(release)))
+    ours = rules_by_path(schema_of(resource.spec, numbers(release)))
 
     assert ours == rules_by_path(version["schema"]["openAPIV3Schema"]["properties"]["spec"])
     generated = resource.crd()["spec"]

@@ -16,6 +16,7 @@ from gitopsd.providers.amd.releases import (
     RELEASES,
     TEST_RUNNER,
 )
+from gitopsd.providers.versions import is_exact
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _OPERATORS = ("Equal", "Exists")
@@ -27,19 +28,30 @@ def check_config(desired: Desired, config: DeviceConfig) -> Iterator[Finding]:
         yield from rule(desired, config)
     yield from _labels(desired, config, ("selector",))
     for path, why, hint in _without_effect(config):
+        if desired.writer and desired.is_default(("spec", *path)):
+            continue
         message = f"{format_path(('spec', *path))} has no effect {why}"
         yield desired.finding("amd/no-effect", ("spec", *path), message, hint, "warning")
 
 
 def _version(desired: Desired, config: DeviceConfig) -> Iterator[Finding]:
     if not config.is_known:
-        known = ", ".join(release.version for release in RELEASES.values())
+        known = f"{RELEASES.oldest.version} to {RELEASES.newest.version}"
         yield desired.finding(
             "amd/unknown-version",
             ("metadata", "labels", VERSION_LABEL),
             f"AMD GPU operator {config.version} is unknown: it is checked as "
             f"{config.release.version}, and every change waits for approval",
             f"The known releases are {known}.",
+            "warning",
+        )
+    elif config.version and is_exact(config.version) and not RELEASES.exact(config.version):
+        yield desired.finding(
+            "amd/newer-patch",
+            ("metadata", "labels", VERSION_LABEL),
+            f"gitopsd has no table for AMD GPU operator {config.version}: it assumes the rules "
+            f"of {config.release.version}",
+            "Upgrade gitopsd.",
             "warning",
         )
 

@@ -3,6 +3,7 @@
 from gitopsd.model.objects import Kind
 from gitopsd.providers.amd.models import common, exporter, spec
 from gitopsd.providers.amd.models.spec import DeviceConfigSpec
+from gitopsd.providers.amd.releases import RELEASES
 from gitopsd.providers.kubernetes.custom import Patch, Resource, Schemas
 from gitopsd.providers.kubernetes.models import MEANINGS
 
@@ -16,7 +17,7 @@ SCHEMAS = Schemas(
             short_names=["gpue"],
         )
     ],
-    releases=["v1.3.0", "v1.5.1"],
+    releases=RELEASES,
     patches=[
         Patch("AmdGPU", ("config",), [DeviceConfigSpec]),
         Patch("AmdGPU", ("pools", 0, "config"), [DeviceConfigSpec]),

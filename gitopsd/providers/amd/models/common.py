@@ -6,9 +6,10 @@ from pydantic import Field
 
 from gitopsd.model.openapi import Keywords, Since
 from gitopsd.model.record import Strict
-from gitopsd.providers.kubernetes.models import ATOMIC_MAP, Flag, Int32, TextMap
+from gitopsd.providers.kubernetes.models import ATOMIC_MAP, Flag, Int32, Text, TextMap
 
-V1_5 = Since((1, 5))
+V1_2_2, V1_3, V1_3_1 = Since((1, 2, 2)), Since((1, 3)), Since((1, 3, 1))
+V1_4, V1_4_1, V1_5 = Since((1, 4)), Since((1, 4, 1)), Since((1, 5))
 
 
 def _image_pattern(path_characters: str) -> str:
@@ -28,7 +29,7 @@ AbsolutePath = Annotated[str, Keywords({"pattern": ABSOLUTE_PATH})]
 
 
 class LocalName(Strict):
-    name: str = ""
+    name: Annotated[Text, Keywords({"default": ""}, since=V1_2_2.release)] = None
 
 
 Reference = Annotated[LocalName, ATOMIC_MAP]

@@ -7,6 +7,9 @@ from pydantic import Field
 from gitopsd.model.openapi import Keywords
 from gitopsd.model.record import Strict
 from gitopsd.providers.amd.models.common import (
+    V1_2_2,
+    V1_4,
+    V1_4_1,
     V1_5,
     AbsolutePath,
     Component,
@@ -105,8 +108,10 @@ class RbacProxy(Strict):
     image: Image = None
     disable_https: Flag = None
     secret: Reference | None = None
-    client_ca_config_map: Reference | None = Field(None, alias="clientCAConfigMap")
-    static_authorization: StaticAuthorization | None = None
+    client_ca_config_map: Annotated[Reference | None, V1_2_2] = Field(
+        None, alias="clientCAConfigMap"
+    )
+    static_authorization: Annotated[StaticAuthorization | None, V1_2_2] = None
 
 
 class Claim(Strict):
@@ -124,14 +129,14 @@ class MetricsExporter(Component):
     service_type: Literal["ClusterIP", "NodePort"] = "ClusterIP"
     port: Int32 = 5000
     node_port: Annotated[Int32, Field(ge=30000, le=32767)] | None = None
-    prometheus: Prometheus | None = None
+    prometheus: Annotated[Prometheus | None, V1_2_2] = None
     rbac_config: RbacProxy | None = None
     host_network: Annotated[Flag, V1_5] = None
-    pod_annotations: Annotated[TextMap, V1_5] = None
-    service_annotations: Annotated[TextMap, V1_5] = None
-    pod_resource_api_socket_path: Annotated[AbsolutePath, V1_5] = Field(
+    pod_annotations: Annotated[TextMap, V1_4_1] = None
+    service_annotations: Annotated[TextMap, V1_4_1] = None
+    pod_resource_api_socket_path: Annotated[AbsolutePath, V1_4] = Field(
         "/var/lib/kubelet/pod-resources", alias="podResourceAPISocketPath"
     )
-    resource: Annotated[ExporterResources | None, V1_5, Keywords({"default": _USUAL_RESOURCES})] = (
-        None
-    )
+    resource: Annotated[
+        ExporterResources | None, V1_4_1, Keywords({"default": _USUAL_RESOURCES})
+    ] = None

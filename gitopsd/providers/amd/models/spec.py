@@ -4,10 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gitopsd.model.openapi import Keywords
+from gitopsd.model.openapi import Keywords, Since
 from gitopsd.model.record import Strict
 from gitopsd.providers.amd.models.common import (
     DRIVER_IMAGE,
+    V1_2_2,
+    V1_3,
+    V1_3_1,
+    V1_4,
+    V1_4_1,
     V1_5,
     AbsolutePath,
     Component,
@@ -36,7 +41,7 @@ _TEST_LOGS = "/var/log/amd-test-runner"
 class PodDeletion(Strict):
     force: bool = False
     timeout_seconds: Count = 300
-    grace_period_seconds: int = -1
+    grace_period_seconds: Annotated[int, V1_2_2] = -1
 
 
 class NodeDrain(PodDeletion):
@@ -48,7 +53,7 @@ class DriverUpgrade(Strict):
     enable: Flag = None
     max_parallel_upgrades: Count = 1
     max_unavailable_nodes: int | str = "25%"
-    reboot_required: bool = True
+    reboot_required: Annotated[Flag, Keywords({"default": True}, since=V1_3.release)] = None
     node_drain_policy: NodeDrain | None = None
     pod_deletion_policy: PodDeletion | None = None
 
@@ -61,9 +66,9 @@ class RegistryTls(Strict):
 class ImageBuild(Strict):
     base_image_registry: str = "docker.io"
     base_image_registry_tls: RegistryTls | None = Field(None, alias="baseImageRegistryTLS")
-    source_image_repo: Text = None
-    package_repo_url: Text = Field(None, alias="packageRepoURL")
-    gpg_key_url: Text = Field(None, alias="gpgKeyURL")
+    source_image_repo: Annotated[Text, V1_4_1] = None
+    package_repo_url: Annotated[Text, V1_5] = Field(None, alias="packageRepoURL")
+    gpg_key_url: Annotated[Text, V1_5] = Field(None, alias="gpgKeyURL")
 
 
 class ImageSign(Strict):
@@ -91,26 +96,26 @@ class Driver(Strict):
     image_sign: ImageSign | None = None
     amdgpu_installer_repo_url: Text = Field(None, alias="amdgpuInstallerRepoURL")
     upgrade_policy: DriverUpgrade | None = None
-    driver_type: Annotated[Literal["container", "vf-passthrough", "pf-passthrough"], V1_5] = (
+    driver_type: Annotated[Literal["container", "vf-passthrough", "pf-passthrough"], V1_4] = (
         "container"
     )
-    image_build: Annotated[ImageBuild | None, V1_5] = None
-    use_source_image: Annotated[Flag, V1_5] = None
-    kernel_module_config: Annotated[KernelModule | None, V1_5] = None
-    vfio_config: Annotated[Vfio | None, V1_5] = None
-    tolerations: Annotated[Tolerations, V1_5] = None
+    image_build: Annotated[ImageBuild | None, V1_3_1] = None
+    use_source_image: Annotated[Flag, V1_4_1] = None
+    kernel_module_config: Annotated[KernelModule | None, V1_4] = None
+    vfio_config: Annotated[Vfio | None, V1_4] = None
+    tolerations: Annotated[Tolerations, V1_3_1] = None
 
 
 class DevicePlugin(Strict):
     enable_device_plugin: Annotated[bool, V1_5] = True
     device_plugin_image: Image = None
     device_plugin_image_pull_policy: PullPolicy = None
-    device_plugin_arguments: TextMap = None
+    device_plugin_arguments: Annotated[TextMap, V1_3] = None
     device_plugin_tolerations: Tolerations = None
     enable_node_labeller: bool = True
     node_labeller_image: Image = None
     node_labeller_image_pull_policy: PullPolicy = None
-    node_labeller_arguments: Texts = None
+    node_labeller_arguments: Annotated[Texts, V1_3] = None
     node_labeller_tolerations: Tolerations = None
     image_registry_secret: Reference | None = None
     upgrade_policy: Rollout | None = None
@@ -132,7 +137,7 @@ class ConfigManager(Component):
 class LogsLocation(Strict):
     host_path: str = _TEST_LOGS
     mount_path: str = _TEST_LOGS
-    logs_export_secrets: list[Reference] | None = None
+    logs_export_secrets: Annotated[list[Reference] | None, Since((1, 2, 1))] = None
 
 
 class TestRunner(Component):
@@ -173,7 +178,7 @@ class DeviceConfigSpec(Strict):
     driver: Driver | None = None
     device_plugin: DevicePlugin | None = None
     metrics_exporter: MetricsExporter | None = None
-    config_manager: ConfigManager | None = None
+    config_manager: Annotated[ConfigManager | None, V1_3] = None
     test_runner: TestRunner | None = None
     common_config: CommonConfig | None = None
     dra_driver: Annotated[DraDriver | None, V1_5] = None

@@ -1,9 +1,8 @@
 """The gpu-operator Package, and the ClusterPolicy that it comes to."""
 
 from collections.abc import Iterator
-from functools import cache
 
-from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Nowhere
 from gitopsd.model.findings import Finding, Severity, nearest
 from gitopsd.model.paths import FieldPath, dig, format_path
@@ -13,12 +12,14 @@ from gitopsd.providers.cozystack.packages import (
     HAMI,
     NAME,
     VARIANT,
-    keys_by_parent,
     map_at,
     variant_of,
 )
 from gitopsd.providers.cozystack.policy import CHART_VALUES, cluster_policy, desired_policy
 from gitopsd.providers.cozystack.scene import Scene
+from gitopsd.providers.kubernetes.validate import by_model
+from gitopsd.providers.nvidia.chart.mapping import table_of
+from gitopsd.providers.nvidia.chart.rendering import vocabulary
 from gitopsd.providers.nvidia.checks import check_policy
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, WORKLOAD_LABEL
 from gitopsd.providers.wording import listed
@@ -73,39 +74,22 @@ def vgpu_manager(scene: Scene) -> Iterator[Finding]:
             )
 
 
-@cache
-def _sections() -> dict[FieldPath, set[str]]:
-    return keys_by_parent((*chart.LANDS_AT, *chart.OTHER_VALUES))
-
-
 def unreached_values(scene: Scene) -> Iterator[Finding]:
     package = scene.packages.get(GPU_OPERATOR)
     if package is None:
         return
-    for key in map_at(package.body, *CHART_VALUES[:-1]):
+    values = map_at(package.body, *CHART_VALUES[:-1])
+    if not values:
+        return
+    known = vocabulary(table_of(chart.OPERATOR_VERSION))
+    for key in values:
         if key not in chart.WRAPPER_VALUES and not key.startswith("_"):
             match = nearest(key, chart.WRAPPER_VALUES)
             hint = f'Did you mean "{match}"?' if match else 'Nest it under the key "gpu-operator".'
-            certain = bool(match) or key in _sections()[()]
+            certain = bool(match) or key in known.sections[()]
             yield _unreached(package, (*CHART_VALUES[:-1], key), hint, certain)
-    for section, known in _sections().items():
-        given = dig(package.body, *CHART_VALUES, *section)
-        if given and not isinstance(given, dict):
-            hint = f"Make it a map, with keys such as {listed(sorted(known), 3)}."
-            yield _unreached(package, (*CHART_VALUES, *section), hint, True)
-        for key in sorted(map_at(given).keys() - known):
-            hint = _meant((*section, key), known)
-            path = (*CHART_VALUES, *section, key)
-            yield _unreached(package, path, hint or "The chart has no such value.", bool(hint))
-
-
-def _meant(path: FieldPath, known: set[str]) -> str:
-    for source, target in chart.RENAMED.items():
-        if target[: len(path)] == path:
-            chart_name = source if target == path else source[: len(path)]
-            return f"The chart calls it {format_path(chart_name)}."
-    match = nearest(str(path[-1]), known)
-    return f'Did you mean "{match}"?' if match else ""
+    for it in known.ignored(map_at(package.body, *CHART_VALUES), {}):
+        yield _unreached(package, (*CHART_VALUES, *it.path), it.hint, bool(it.meant))
 
 
 def _unreached(package: Desired, path: FieldPath, hint: str, certain: bool) -> Finding:
@@ -120,9 +104,9 @@ def derived_policy(scene: Scene) -> Iterator[Finding]:
     package, policy = found
     # No dry run ever sees this policy. The models are slow to load, and the stock one is valid.
     if dig(package.body, *CHART_VALUES):
-        from gitopsd.providers.schema import check_schemas
+        from gitopsd.providers.nvidia.models import SCHEMAS
 
-        yield from check_schemas(DesiredSet([policy]), scene.context)
+        yield from by_model(policy, SCHEMAS, chart.OPERATOR_VERSION)
     # The advice for a missing manager image is better in Cozystack's own terms.
     said = any(vgpu_manager(scene))
     for finding in check_policy(policy, scene.context):

@@ -22,7 +22,7 @@ def nearest_package(name: str, known: Iterable[str]) -> str | None:
 
 
 def spelling_hint(name: str, known: Iterable[str]) -> str:
-    if elsewhere := [release.name for release in RELEASES if name in release.sources]:
+    if elsewhere := [release.version for release in reversed(RELEASES) if name in release.sources]:
         return f"It exists in release {elsewhere[0]}."
     if match := nearest_package(name, known):
         return f'Did you mean "{match}"?'

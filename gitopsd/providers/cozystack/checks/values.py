@@ -29,7 +29,7 @@ def known_release(scene: Scene) -> Iterator[Finding]:
             RELEASE,
             f'release "{version}" is not known: it is expanded as {scene.release.name}, and the '
             "impact of changes counts as unknown",
-            f"The known releases are {', '.join(each.name for each in releases.RELEASES)}.",
+            f"The known releases are {', '.join(reversed(releases.RELEASES.versions))}.",
             "warning",
         )
 
@@ -57,8 +57,8 @@ def _unknown_key(platform: Platform, section: FieldPath, key: str) -> Finding | 
     homes = [path for path, known in sections.items() if key in known]
     match = nearest(key, sections[section])
     severity: Severity = "warning"
-    if key in _sections(releases.RELEASES[0]).get(section, ()):
-        hint = f"Release {releases.RELEASES[0].name} reads it. Remove it, or upgrade."
+    if key in _sections(releases.RELEASES.newest).get(section, ()):
+        hint = f"Release {releases.RELEASES.newest.version} reads it. Remove it, or upgrade."
     elif match and SequenceMatcher(None, key.lower(), match.lower()).ratio() >= 0.85:
         hint, severity = f'Did you mean "{match}"?', "error"
     elif section in _FREE_FORM:

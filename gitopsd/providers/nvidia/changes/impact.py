@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gitopsd.model.impact import DaemonSets, Impact, combined, not_assessed
-from gitopsd.model.objects import ObjectId, canonical
+from gitopsd.model.objects import ObjectId, canonical, labels_of
 from gitopsd.model.record import Json
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context
@@ -21,7 +21,7 @@ from gitopsd.providers.nvidia.daemonsets.prediction import (
     switched_on,
     uses_pools,
 )
-from gitopsd.providers.nvidia.names import CLUSTER_POLICY, NVIDIA_DRIVER, UPGRADE_STATE
+from gitopsd.providers.nvidia.names import CHART_LABEL, CLUSTER_POLICY, NVIDIA_DRIVER, UPGRADE_STATE
 from gitopsd.providers.nvidia.queries import OPERANDS, POOLS
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import (
@@ -95,11 +95,14 @@ def _parts(before: _Setup, after: _Setup, context: Context) -> Iterator[Part]:
     bodies = [body for side in (after, before) for body in (side.policy, *side.pools) if body]
     version = next(filter(None, map(labelled_version, bodies)), None) or running_version(context)
     site = site_of(version, context).assuming_nodes([*before.pools, *after.pools])
+    earlier = site
+    if was := _replaced_operator(before, after):
+        earlier = site_of(was, context).assuming_nodes([*before.pools, *after.pools])
     old, new = (
-        predict(side.policy, side.pools, site)
+        predict(side.policy, side.pools, at)
         if side.policy
-        else Prediction(Section(None), replace(site, nodes=()))
-        for side in (before, after)
+        else Prediction(Section(None), replace(at, nodes=()))
+        for side, at in ((before, earlier), (after, site))
     )
     change = _transition(old, new, context, deleted=after.policy is None)
     yield from _daemon_sets(change)
@@ -116,6 +119,14 @@ def _parts(before: _Setup, after: _Setup, context: Context) -> Iterator[Part]:
         yield "", not_assessed(reason, "Upgrade gitopsd to a version that knows this release.")
 
 
+def _replaced_operator(before: _Setup, after: _Setup) -> str | None:
+    """Its version, where one chart upgrade changes both the operator and the policy."""
+    if before.policy and after.policy and CHART_LABEL in labels_of(after.policy):
+        was = labelled_version(before.policy)
+        return was if was != labelled_version(after.policy) else None
+    return None
+
+
 def _specs(setup: _Setup) -> str:
     return canonical([body and body.get("spec") for body in (setup.policy, *setup.pools)])
 
@@ -129,7 +140,7 @@ def _transition(old: Prediction, new: Prediction, context: Context, *, deleted: 
     rolled = frozenset(
         name
         for name, operand in remaining.items()
-        if name in existing and (name in unsure or operand.template() != existing[name].template())
+        if name in existing and (name in unsure or _pods(operand) != _pods(existing[name]))
     )
     halted_pools = {operand.pool for operand in new.pooled if operand.halts}
     for name, operand in existing.items():
@@ -137,6 +148,10 @@ def _transition(old: Prediction, new: Prediction, context: Context, *, deleted: 
         if left and not deleted:
             remaining.setdefault(name, operand)
     return Transition(old, new, existing, remaining, rolled, frozenset(unsure), context)
+
+
+def _pods(operand: Operand) -> tuple[Json, str]:
+    return operand.template(), operand.revision
 
 
 def _left_from_earlier(stalled: Sequence[Operand], context: Context) -> list[Operand]:
@@ -199,7 +214,7 @@ def _notes(before: _Setup, after: _Setup, change: Transition) -> Iterator[str]:
     if before.policy is None or after.policy is None:
         return
     was, becomes = labelled_version(before.policy), labelled_version(after.policy)
-    if was and becomes and was != becomes:
+    if was and becomes and was != becomes and not _replaced_operator(before, after):
         yield (
             f"this waits until operator {becomes} runs in place of {was}; upgrading the operator "
             "is not part of this plan, and can restart the drivers by itself"

@@ -45,7 +45,7 @@ def check(objects: DesiredSet, context: Context) -> Iterator[Finding]:
             yield finding(desired, fault, "error" if fault.halts else "warning")
         if is_pool:
             yield from (finding(desired, fault) for fault in faults_of(operands))
-            yield from ineffective_in_pool(desired)
+            yield from ineffective_in_pool(desired, found.site.release)
         yield from _unpinned_driver(desired)
 
 
@@ -93,13 +93,22 @@ def mixed_os(policy: Desired, prediction: Prediction) -> Iterator[Finding]:
 
 def _unknown_version(desired: Desired, site: Site) -> Iterator[Finding]:
     if not site.known_release:
-        known = ", ".join(release.version for release in RELEASES)
+        known = f"{RELEASES.oldest.version} to {NEWEST.version}"
         yield desired.finding(
             "nvidia/unknown-version",
             ("metadata", "labels", VERSION_LABEL),
             f"gitopsd has no table for operator {site.version}: it uses that of {NEWEST.version}, "
             "and holds every change, since the impact is unknown",
-            f"It knows {known} and the other releases of their minor series.",
+            f"It knows {known}.",
+            "warning",
+        )
+    elif not RELEASES.exact(site.version):
+        yield desired.finding(
+            "nvidia/newer-patch",
+            ("metadata", "labels", VERSION_LABEL),
+            f"gitopsd has no table for operator {site.version}: it assumes the rules and the "
+            f"default images of {site.release.version}",
+            "Set the versions of the images that matter to you, or upgrade gitopsd.",
             "warning",
         )
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding, suggest
-from gitopsd.model.paths import format_path, parse_path
+from gitopsd.model.paths import dig, format_path, parse_path
+from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.daemonsets import components
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, uses_pools
 from gitopsd.providers.nvidia.daemonsets.shaping import RESERVED_LABELS
-from gitopsd.providers.nvidia.releases import KUBELET_ROOT
+from gitopsd.providers.nvidia.releases import KUBELET_ROOT, Release
 from gitopsd.providers.nvidia.section import Section
 
 _Ignored = tuple[Section, str, str]
@@ -37,18 +38,20 @@ _PULL_POLICIES = ("Always", "IfNotPresent", "Never")
 
 
 def ineffective_in_policy(policy: Desired, prediction: Prediction) -> Iterator[Finding]:
-    spec = prediction.spec
+    spec, site = prediction.spec, prediction.site
+    unread = [*_never_read(spec, _NEVER_READ, site.release), *_overridden_env(prediction)]
+    # What an older chart writes by itself is no mistake of the user's.
+    stock = default_spec(site.version) if unread else {}
     ignored = (
-        *_never_read(spec, _NEVER_READ),
+        *(each for each in unread if each[0].value != dig(stock, *each[0].path)),
         *_lacking_another(prediction),
-        *_overridden_env(prediction),
         *_pull_policies(spec),
     )
     return (_finding(policy, *each) for each in ignored)
 
 
-def ineffective_in_pool(pool: Desired) -> Iterator[Finding]:
-    ignored = _never_read(Section.spec_of(pool.body), _NEVER_READ_IN_POOL)
+def ineffective_in_pool(pool: Desired, release: Release) -> Iterator[Finding]:
+    ignored = _never_read(Section.spec_of(pool.body), _NEVER_READ_IN_POOL, release)
     return (_finding(pool, *each) for each in ignored)
 
 
@@ -57,12 +60,17 @@ def _finding(desired: Desired, setting: Section, why: str, hint: str) -> Finding
     return desired.finding("nvidia/no-effect", ("spec", *setting.path), message, hint, "warning")
 
 
-def _never_read(spec: Section, table: dict[str, str]) -> Iterator[_Ignored]:
+def _never_read(spec: Section, table: dict[str, str], release: Release) -> Iterator[_Ignored]:
+    still_read = {
+        "useOpenKernelModules": not release.has_module_type,
+        "default": not release.prefers_cdi,
+        "initContainer": release.uses_init_image,
+    }
     for path, hint in table.items():
         setting = spec
         for step in parse_path(path):
             setting = setting[step]
-        if setting.value:
+        if setting.value and not still_read.get(path.rpartition(".")[2]):
             yield setting, ": the operator does not read it", hint
 
 

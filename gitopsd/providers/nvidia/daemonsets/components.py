@@ -50,6 +50,12 @@ def _waiting_validation(subject: str) -> Template:
     return _validation(subject, f"WITH_WAIT=true COMPONENT={subject} NODE_NAME")
 
 
+FEATURE_VALIDATIONS = {
+    "gds": _waiting_validation("nvidia-fs"),
+    "gdrcopy": _waiting_validation("gdrcopy"),
+}
+
+
 def config_manager(process: str) -> Template:
     """The sidecar that signals `process`; with none, the init container."""
     once = not process

@@ -116,6 +116,17 @@ class Operand:
         return [*self.init_containers, *self.containers]
 
     @property
+    def takes_host_paths(self) -> bool:
+        return self.component.name not in self.site.release.without_host_paths
+
+    @property
+    def revision(self) -> str:
+        """Changes with what the operator's own release puts in the pods, whatever the policy."""
+        release = self.site.release
+        same_pools = self.pool and release.version == self.site.version
+        return release.pool_template if same_pools else self.site.version
+
+    @property
     def halts(self) -> bool:
         return any(fault.halts for fault in self.faults)
 
@@ -128,7 +139,7 @@ class Operand:
             env=built_in_env(template),
         )
         root = self.spec["hostPaths"]["rootFS"].text("/")
-        if self.component.mounts_root and root != "/":
+        if self.component.mounts_root and self.takes_host_paths and root != "/":
             self.mount_host("host-root", root)
             if not self.pool:
                 container.env["HOST_ROOT"] = root
@@ -172,7 +183,8 @@ class Operand:
         self, name: Section, volume: str = "", *, default: str = "", halts: bool = False
     ) -> bool:
         """Whether the policy names one."""
-        config = self.need(name, halts=halts) or default
+        # The operator makes the default one itself, also where the policy names it.
+        config = default if name.text(default) == default else self.need(name, halts=halts)
         if config:
             self.volumes[volume or config] = {"configMap": {"name": config}}
         return bool(name.text())
@@ -203,7 +215,8 @@ class Operand:
     def install_digest(self) -> str:
         """Changes when the operator's own digest of a driver's install settings does."""
         containers = {each.name: (each.image, each.args, each.env) for each in self.all_containers}
-        return digest([containers, self.volumes, [need.name for need in self.needs]])
+        needs = [need.name for need in self.needs]
+        return digest([containers, self.volumes, needs, self.revision])
 
     def _selector(self) -> dict[str, str]:
         return {self.component.selector_key: self.app or self.name}

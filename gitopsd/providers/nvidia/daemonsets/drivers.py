@@ -40,6 +40,8 @@ def policy_drivers(component: Component, spec: Section, site: Site) -> list[Oper
         _shape(operand, key, precompiled)
         if component is DRIVER:
             _refuse_probes(operand)
+        if component is DRIVER and not site.release.has_module_type:
+            _require_open_modules(operand)
         operands.append(operand)
     return operands
 
@@ -61,6 +63,13 @@ def pool_drivers(pool: Json, nodes: Sequence[Node], policy: Section, site: Site)
             _require_open_modules(operand)
             operands.append(operand)
     return operands
+
+
+def module_type(driver: Operand) -> str:
+    """`open`, `proprietary`, or `auto` where each node's installer decides."""
+    if driver.site.release.has_module_type:
+        return driver.section["kernelModuleType"].text("auto")
+    return "open" if driver.section["useOpenKernelModules"].flag() else "proprietary"
 
 
 def _precompiled(spec: Section) -> bool:
@@ -141,11 +150,12 @@ def _shape_driver(operand: Operand, kernel: str) -> None:
     set_driver_image(operand, main, driver, DRIVER.image_variable, kernel)
     operand.add_pull_secrets(driver)
     _set_startup_probe(main, driver["startupProbe"])
-    main.env["KERNEL_MODULE_TYPE"] = driver["kernelModuleType"].text("auto")
-    if main.env["KERNEL_MODULE_TYPE"] == "open":
+    if operand.site.release.has_module_type:
+        main.env["KERNEL_MODULE_TYPE"] = module_type(operand)
+    if module_type(operand) == "open":
         main.env["OPEN_KERNEL_MODULES_ENABLED"] = "true"
     for feature in ("gdrcopy", "gds"):
-        if operand.spec[feature].enabled():
+        if operand.spec[feature].enabled() and operand.site.release.driver_knows_features:
             main.env[f"{feature.upper()}_ENABLED"] = "true"
     main.env.update(rdma | mofed)
     operand.set_env(main, driver)
@@ -195,7 +205,8 @@ def _prepare_compiling(operand: Operand) -> None:
 def _add_sidecar(operand: Operand, template: components.Template, section: Section) -> Container:
     sidecar = operand.add(template)
     sidecar.set_pull_policy(section)
-    sidecar.set_resources(operand.spec["driver"])
+    if operand.site.release.sizes_sidecars:
+        sidecar.set_resources(operand.spec["driver"])
     return sidecar
 
 
@@ -239,12 +250,14 @@ def _require_open_modules(operand: Operand) -> None:
     gds = operand.spec["gds"]
     numbers = re.fullmatch(r"v?(\d{1,9})\.(\d{1,9})\.(\d{1,9})", gds["version"].text())
     old = numbers and tuple(map(int, numbers.groups())) < _GDS_NEEDS_OPEN_MODULES
-    if gds.enabled() and not old and operand.section["kernelModuleType"].text() != "open":
+    if gds.enabled() and not old and module_type(operand) != "open":
+        modern = operand.site.release.has_module_type
+        setting = "kernelModuleType to open" if modern else "useOpenKernelModules to true"
         operand.fail(
             code="nvidia/gds-needs-open-modules",
             at=gds["enabled"],
-            problem="needs the open kernel modules in a driver pool",
-            hint="Set the driver's kernelModuleType to open.",
+            problem="needs the open kernel modules" + " in a driver pool" * bool(operand.pool),
+            hint=f"Set the driver's {setting}.",
         )
 
 

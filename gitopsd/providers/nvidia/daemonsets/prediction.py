@@ -19,6 +19,7 @@ from gitopsd.providers.nvidia.daemonsets.drivers import policy_drivers, pool_dri
 from gitopsd.providers.nvidia.daemonsets.services import service
 from gitopsd.providers.nvidia.daemonsets.shaping import cdi_enabled, nri_enabled
 from gitopsd.providers.nvidia.names import WORKLOAD_LABEL
+from gitopsd.providers.nvidia.releases import NEWEST, Release
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import Site, selector_of
 
@@ -47,7 +48,7 @@ class Prediction:
         return [
             operand
             for component in COMPONENTS
-            if self.site.nodes and switched_on(component, self.spec)
+            if self.site.nodes and switched_on(component, self.spec, self.site.release)
             if component.name not in self.site.release.retired
             for operand in _operands(component, self.spec, self.site)
         ]
@@ -99,11 +100,11 @@ def _operands(component: Component, spec: Section, site: Site) -> list[Operand]:
     return [service(component, spec, site)]
 
 
-def switched_on(component: Component, spec: Section) -> bool:
+def switched_on(component: Component, spec: Section, release: Release = NEWEST) -> bool:
     sandbox = spec["sandboxWorkloads"]
     if component.sandbox and not sandbox.enabled():
         return False
-    if component.mode not in ("", sandbox["mode"].text("kubevirt")):
+    if release.has_sandbox_modes and component.mode not in ("", sandbox["mode"].text("kubevirt")):
         return False
     return component.enabled is None or spec[component.section].enabled(component.enabled)
 
@@ -149,7 +150,7 @@ def startup_faults(spec: Section, site: Site) -> Iterator[Fault]:
     """A running operator applies these; once restarted, it refuses the whole policy."""
     if not nri_enabled(spec):
         return
-    needed = {"cdi": cdi_enabled(spec)}
+    needed = {"cdi": cdi_enabled(spec, site)}
     if site.release.nri_needs_toolkit:
         needed["toolkit"] = spec["toolkit"].enabled(True)
     for section in (name for name, enabled in needed.items() if not enabled):

@@ -14,11 +14,12 @@ from gitopsd.providers.nvidia.daemonsets.shaping import (
     cdi_enabled,
     finish,
 )
-from gitopsd.providers.nvidia.daemonsets.toolkit import shape_toolkit
+from gitopsd.providers.nvidia.daemonsets.toolkit import OWN_CDI_PREFIX, shape_toolkit
 from gitopsd.providers.nvidia.releases import KUBELET_ROOT, TOOLKIT_INSTALL_DIR
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import Site
 
+DEFAULT_MIG_CONFIG = "default-mig-parted-config"
 _MPS_ROOT = "/run/nvidia/mps"
 
 
@@ -26,6 +27,8 @@ def service(component: Component, spec: Section, site: Site) -> Operand:
     operand = Operand(component, spec, site, component.name)
     begin(operand)
     operand.main.image = resolve_image(operand, operand.section, component.image_variable)
+    if not site.release.env_comes_last and component is not components.MPS:
+        _own_env(operand)
     _SHAPES.get(component.name, _own_env)(operand)
     operand.add_pull_secrets(operand.section)
     finish(operand)
@@ -34,6 +37,12 @@ def service(component: Component, spec: Section, site: Site) -> Operand:
 
 def _own_env(operand: Operand) -> None:
     operand.set_env(operand.main, operand.section)
+
+
+def _last_env(operand: Operand) -> None:
+    """Older operators have set it already, and overwritten what they set themselves."""
+    if operand.site.release.env_comes_last:
+        _own_env(operand)
 
 
 def _validator(operand: Operand) -> None:
@@ -45,7 +54,10 @@ def _validator(operand: Operand) -> None:
         "VALIDATOR_IMAGE_PULL_SECRETS": ",".join(validator["imagePullSecrets"].texts()),
         "VALIDATOR_RUNTIME_CLASS": operand.pod.get("runtimeClassName"),
     }
-    for container, subject in zip(operand.init_containers[2:], ("cuda", "plugin"), strict=False):
+    for container in operand.init_containers:
+        subject = container.name.removesuffix("-validation")
+        if subject not in ("cuda", "plugin"):
+            continue
         container.env["VALIDATOR_IMAGE"] = container.image
         container.env["VALIDATOR_IMAGE_PULL_POLICY"] = validator["imagePullPolicy"].text()
         container.env.update({name: value for name, value in optional.items() if value})
@@ -66,19 +78,20 @@ def _sandbox_validator(operand: Operand) -> None:
 
 
 def _plugin(operand: Operand) -> None:
-    spec, env = operand.spec, operand.main.env
+    spec, env, release = operand.spec, operand.main.env, operand.site.release
     if spec["gds"].enabled():
         env.update(GDS_ENABLED="true", MOFED_ENABLED="true")
-    if spec["gdrcopy"].enabled():
+    if spec["gdrcopy"].enabled() and release.plugin_knows_gdrcopy:
         env["GDRCOPY_ENABLED"] = "true"
     _add_plugin_config(operand, "nvidia-device-plugin")
     _set_mig_strategy(operand)
-    if cdi_enabled(spec):
-        env.update(CDI_ENABLED="true", DEVICE_LIST_STRATEGY="cdi-annotations,cdi-cri")
-        env["CDI_ANNOTATION_PREFIX"] = "cdi.k8s.io/"
+    if cdi_enabled(spec, operand.site):
+        strategy = "cdi-annotations,cdi-cri" if release.prefers_cdi else "envvar,cdi-annotations"
+        env.update(CDI_ENABLED="true", DEVICE_LIST_STRATEGY=strategy)
+        env["CDI_ANNOTATION_PREFIX"] = "cdi.k8s.io/" if release.prefers_cdi else OWN_CDI_PREFIX
         _set_cdi_hook(operand)
     env["MPS_ROOT"] = _mount_mps_root(operand)
-    _own_env(operand)
+    _last_env(operand)
 
 
 def _mps(operand: Operand) -> None:
@@ -90,7 +103,7 @@ def _mps(operand: Operand) -> None:
 
 
 def _gfd(operand: Operand) -> None:
-    if operand.site.openshift:
+    if operand.site.openshift and operand.site.release.labels_without_api:
         operand.main.env["USE_NODE_FEATURE_API"] = "false"
     _own_env(operand)
     _add_plugin_config(operand, "gpu-feature-discovery")
@@ -117,21 +130,23 @@ def _exporter(operand: Operand) -> None:
     kubelet = operand.spec["hostPaths"]["kubeletRootDir"].text(KUBELET_ROOT)
     if operand.site.release.mounts_kubelet_root:
         operand.mount_host("pod-gpu-resources", posixpath.normpath(f"{kubelet}/pod-resources"))
-    _own_env(operand)
+    _last_env(operand)
 
 
 def _mig(operand: Operand) -> None:
     section, env = operand.section, operand.main.env
-    if operand.mount_config(section["config"]["name"], "mig-parted-config"):
+    layouts = section["config"]["name"]
+    named = operand.mount_config(layouts, "mig-parted-config", default=DEFAULT_MIG_CONFIG)
+    if named or not operand.site.release.generates_mig_config:
         env["CONFIG_FILE"] = "/mig-parted-config/config.yaml"
     else:
         env["DEFAULT_CONFIG_FILE"] = "/mig-parted-config/config-default.yaml"
     clients = section["gpuClientsConfig"]["name"]
     operand.mount_config(clients, "gpu-clients", default="default-gpu-clients")
-    if cdi_enabled(operand.spec):
+    if cdi_enabled(operand.spec, operand.site):
         env["CDI_ENABLED"] = "true"
         _set_cdi_hook(operand)
-    _own_env(operand)
+    _last_env(operand)
 
 
 def _vgpu_devices(operand: Operand) -> None:
@@ -151,7 +166,7 @@ def _vfio(operand: Operand) -> None:
 def _cc_manager(operand: Operand) -> None:
     if mode := operand.section["defaultMode"].text():
         operand.main.env["DEFAULT_CC_MODE"] = mode
-    _own_env(operand)
+    _last_env(operand)
 
 
 def _add_plugin_config(operand: Operand, process: str) -> None:

@@ -9,12 +9,13 @@ from gitopsd.providers.nvidia.daemonsets.daemonset import Container, Operand
 from gitopsd.providers.nvidia.daemonsets.images import resolve_image
 from gitopsd.providers.nvidia.releases import DRIVER_INSTALL_DIR, PRIORITY_CLASS, TOLERATIONS
 from gitopsd.providers.nvidia.section import Section
+from gitopsd.providers.nvidia.site import Site
 
 RESERVED_LABELS = ("app", "app.kubernetes.io/part-of")
 
 
-def cdi_enabled(spec: Section) -> bool:
-    return spec["cdi"].enabled(True)
+def cdi_enabled(spec: Section, site: Site) -> bool:
+    return spec["cdi"].enabled(site.release.prefers_cdi)
 
 
 def nri_enabled(spec: Section) -> bool:
@@ -30,7 +31,7 @@ def begin(operand: Operand) -> None:
     component, section = operand.component, operand.section
     _set_strategy(operand)
     _set_scheduling(operand)
-    for template in component.waits_for:
+    for template in _validations(operand):
         _add_validation(operand, template)
     main = operand.add(component.main)
     main.pull_policy = "IfNotPresent"
@@ -59,6 +60,14 @@ def add_driver_manager(operand: Operand, template: Template, section: Section) -
     return manager
 
 
+def _validations(operand: Operand) -> list[Template]:
+    steps = list(operand.component.waits_for)
+    if operand.component is components.VALIDATOR:
+        features = (f for f in operand.site.release.validated_features if operand.spec[f].enabled())
+        steps[1:1] = [components.FEATURE_VALIDATIONS[feature] for feature in features]
+    return steps
+
+
 def _add_validation(operand: Operand, template: Template) -> None:
     validator = operand.spec["validator"]
     container = operand.add_init(template, sized_by=validator)
@@ -67,7 +76,11 @@ def _add_validation(operand: Operand, template: Template) -> None:
     operand.add_pull_secrets(validator)
     subject = template.name.removesuffix("-validation")
     install_dir = operand.spec["hostPaths"]["driverInstallDir"].text(DRIVER_INSTALL_DIR)
-    if operand.component.mounts_driver and install_dir != DRIVER_INSTALL_DIR:
+    if (
+        operand.component.mounts_driver
+        and operand.takes_host_paths
+        and install_dir != DRIVER_INSTALL_DIR
+    ):
         operand.mount_host("driver-install-dir", install_dir)
         if subject == "driver":
             container.env["DRIVER_INSTALL_DIR"] = install_dir
@@ -82,8 +95,14 @@ def _set_runtime(operand: Operand) -> None:
         is_validator = component is components.VALIDATOR
         name = "toolkit-validation" if is_validator else component.main.name
         operand.annotations[f"nvidia.cdi.k8s.io/container.{name}"] = "management.nvidia.com/gpu=all"
-    elif cdi_enabled(spec) or operand.site.runtime != "cri-o":
+    elif _needs_runtime_class(spec, operand.site):
         operand.pod["runtimeClassName"] = runtime_class(spec)
+
+
+def _needs_runtime_class(spec: Section, site: Site) -> bool:
+    if site.release.prefers_cdi:
+        return cdi_enabled(spec, site) or site.runtime != "cri-o"
+    return site.runtime == "containerd"
 
 
 def _set_scheduling(operand: Operand) -> None:

@@ -15,6 +15,7 @@ class _Runtime(NamedTuple):
     socket: str = ""
 
 
+OWN_CDI_PREFIX = "nvidia.cdi.k8s.io/"
 _RUNTIMES = {
     "containerd": _Runtime(
         "containerd",
@@ -29,7 +30,12 @@ _RUNTIMES = {
 
 def shape_toolkit(operand: Operand) -> None:
     spec, env, runtime = operand.spec, operand.main.env, _RUNTIMES[operand.site.runtime]
-    if cdi_enabled(spec):
+    if not operand.site.release.writes_drop_ins:
+        whole = runtime.drop_in if runtime.name == "crio" else runtime.config
+        runtime = runtime._replace(config=whole, drop_in="")
+    if not operand.site.release.prefers_cdi:
+        _offer_cdi(operand)
+    elif cdi_enabled(spec, operand.site):
         env.update(CDI_ENABLED="true", NVIDIA_RUNTIME_SET_AS_DEFAULT="false")
         env.update(NVIDIA_CONTAINER_RUNTIME_MODE="cdi", CRIO_CONFIG_MODE="config")
         if nri_enabled(spec):
@@ -45,6 +51,17 @@ def shape_toolkit(operand: Operand) -> None:
     if nri_enabled(spec):
         socket = env.get("NRI_SOCKET") or "/var/run/nri/nri.sock"
         env["NRI_SOCKET"] = _mount(operand, "nri-socket", socket, "nri-sock-dir")
+
+
+def _offer_cdi(operand: Operand) -> None:
+    """CDI as a runtime class beside the usual one, and as the default only on request."""
+    env = operand.main.env
+    if cdi_enabled(operand.spec, operand.site):
+        env["CDI_ENABLED"] = "true"
+        env["NVIDIA_CONTAINER_RUNTIME_MODES_CDI_ANNOTATION_PREFIXES"] = OWN_CDI_PREFIX
+        env["CRIO_CONFIG_MODE"] = "config"
+        if operand.spec["cdi"]["default"].flag():
+            env["NVIDIA_CONTAINER_RUNTIME_MODE"] = "cdi"
 
 
 def _configure_runtime(operand: Operand, runtime: _Runtime) -> None:

@@ -7,6 +7,7 @@ from gitopsd.providers.nvidia.models.common import IMAGE_NAME
 from gitopsd.providers.nvidia.models.driver import DEFAULT_SELECTS_NOTHING, Driver, NvidiaDriverSpec
 from gitopsd.providers.nvidia.models.policy import SCRAPE_DURATION, ClusterPolicySpec
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DEFINITION, NVIDIA_DRIVER
+from gitopsd.providers.nvidia.releases import RELEASES
 
 _STATE = [column("Status", ".status.state")]
 
@@ -22,7 +23,7 @@ SCHEMAS = Schemas(
             columns=_STATE,
         ),
     ],
-    releases=["v26.3.3", "v26.7.0"],
+    releases=RELEASES,
     patches=[
         Patch(DEFINITION, ("policy",), [ClusterPolicySpec]),
         Patch(DEFINITION, ("driverPools", 0, "driver"), [NvidiaDriverSpec, Driver]),

@@ -8,7 +8,7 @@ from gitopsd.model.openapi import Since
 from gitopsd.model.record import Strict
 from gitopsd.providers.kubernetes.models import ATOMIC_LIST, Flag, Int64, Resources, Text, Texts
 
-V26_7 = Since((26, 7))
+V25_10, V26_3, V26_7 = Since((25, 10)), Since((26, 3)), Since((26, 7))
 IMAGE_NAME = r"[a-zA-Z0-9\-]+"
 
 
@@ -44,7 +44,7 @@ class Sidecar(Switch, Image, Environment):
 class Workload(Image, Environment):
     args: Texts = None
     resources: Resources | None = None
-    host_network: Flag = None
+    host_network: Annotated[Flag, Since((26, 3, 1))] = None
 
 
 class Operand(Switch, Workload):

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from gitopsd.model.openapi import RULES, AlwaysStored, Keywords
+from gitopsd.model.openapi import RULES, AlwaysStored, Keywords, Since
 from gitopsd.model.record import Strict
 from gitopsd.providers.kubernetes.models import (
     ATOMIC_LIST,
@@ -20,6 +20,8 @@ from gitopsd.providers.kubernetes.models import (
 )
 from gitopsd.providers.kubernetes.structural import Rule
 from gitopsd.providers.nvidia.models.common import (
+    V25_10,
+    V26_3,
     V26_7,
     DriverManager,
     PodSecurityContext,
@@ -83,12 +85,12 @@ class PoolUpgradePolicy(UpgradePolicy):
 
 
 class _AnyDriver(Workload):
-    kernel_module_type: Literal["auto", "open", "proprietary"] = "auto"
+    kernel_module_type: Annotated[Literal["auto", "open", "proprietary"], Since((25, 3))] = "auto"
     use_open_kernel_modules: Flag = None
     use_precompiled: Flag = None
     kernel_module_config: Named | None = None
     cert_config: Named | None = None
-    secret_env: Text = None
+    secret_env: Annotated[Text, V25_10] = None
     manager: DriverManager | None = None
     rdma: Rdma | None = None
     startup_probe: Probe | None = None
@@ -97,7 +99,7 @@ class _AnyDriver(Workload):
 
 
 class _Licensing(Strict):
-    secret_name: Text = None
+    secret_name: Annotated[Text, V25_10] = None
     nls_enabled: Flag = None
 
 
@@ -185,4 +187,4 @@ class NvidiaDriverSpec(_AnyDriver):
     labels: TextMap = None
     annotations: TextMap = None
     priority_class_name: Text = None
-    pod_security_context: PodSecurityContext | None = None
+    pod_security_context: Annotated[PodSecurityContext | None, V26_3] = None

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gitopsd.model.openapi import Keywords
+from gitopsd.model.openapi import Keywords, Since
 from gitopsd.model.record import Strict
 from gitopsd.providers.kubernetes.models import (
     Flag,
@@ -18,6 +18,8 @@ from gitopsd.providers.kubernetes.models import (
     Tolerations,
 )
 from gitopsd.providers.nvidia.models.common import (
+    V25_10,
+    V26_3,
     V26_7,
     DriverManager,
     Environment,
@@ -33,6 +35,11 @@ from gitopsd.providers.nvidia.models.driver import Driver
 _UNITS = ("y", "w", "d", "h", "m", "s", "ms")
 SCRAPE_DURATION = f"^(0|{''.join(f'(([0-9]+){unit})?' for unit in _UNITS)})$"
 ScrapeDuration = Annotated[str, Field(pattern=SCRAPE_DURATION)]
+_V26_3_2 = Since((26, 3, 2))
+_OLD_RUNTIME = Keywords(
+    {"default": "docker", "enum": ["docker", "crio", "containerd"]}, until=V26_3.release
+)
+_OLD_MIG_CONFIG = Keywords({"default": "default-mig-parted-config"}, until=V26_3.release)
 
 
 class MonitorRelabeling(Relabeling):
@@ -53,7 +60,7 @@ class OperatorMetrics(Strict):
 
 class Operator(Strict):
     runtime_class: str = "nvidia"
-    default_runtime: Text = None
+    default_runtime: Annotated[Text, _OLD_RUNTIME] = None
     init_container: Image | None = None
     labels: TextMap = None
     annotations: TextMap = None
@@ -70,7 +77,7 @@ class DaemonSets(Strict):
     annotations: TextMap = None
     tolerations: Tolerations = None
     priority_class_name: Text = None
-    pod_security_context: PodSecurityContext | None = None
+    pod_security_context: Annotated[PodSecurityContext | None, V26_3] = None
     update_strategy: Literal["RollingUpdate", "OnDelete"] = "RollingUpdate"
     rolling_update: RollingUpdate | None = None
 
@@ -82,9 +89,9 @@ class HostPaths(Strict):
 
 
 class Cdi(Strict):
-    enabled: bool = True
+    enabled: Annotated[bool, Keywords({"default": False}, until=V25_10.release)] = True
     default: bool = False
-    nri_plugin_enabled: bool = False
+    nri_plugin_enabled: Annotated[bool, V26_3] = False
 
 
 class Toolkit(Operand):
@@ -119,13 +126,14 @@ class ExporterService(Strict):
 
 class DcgmExporter(Operand):
     config: Named | None = None
-    annotations: TextMap = None
-    host_pid: Flag = Field(None, alias="hostPID")
-    enable_pod_labels: Flag = None
-    enable_pod_uid: Flag = Field(None, alias="enablePodUID")
-    pod_label_allowlist_regex: Texts = None
-    hpc_job_mapping: HpcJobMapping | None = None
-    service: ExporterService | None = None
+    annotations: Annotated[TextMap, _V26_3_2] = None
+    host_network: Annotated[Flag, V26_3] = None
+    host_pid: Annotated[Flag, V25_10] = Field(None, alias="hostPID")
+    enable_pod_labels: Annotated[Flag, _V26_3_2] = None
+    enable_pod_uid: Annotated[Flag, _V26_3_2] = Field(None, alias="enablePodUID")
+    pod_label_allowlist_regex: Annotated[Texts, _V26_3_2] = None
+    hpc_job_mapping: Annotated[HpcJobMapping | None, Since((25, 10, 1))] = None
+    service: Annotated[ExporterService | None, Since((25, 3, 1))] = None
     service_monitor: ServiceMonitor | None = None
 
 
@@ -133,7 +141,8 @@ class Mig(Strict):
     strategy: Literal["none", "single", "mixed"] | None = None
 
 
-class MigConfig(Named):
+class MigConfig(Strict):
+    name: Annotated[Text, _OLD_MIG_CONFIG] = None
     default: Literal["all-disabled", ""] = "all-disabled"
 
 
@@ -154,7 +163,7 @@ class Validator(Workload):
 
 class SandboxWorkloads(Switch):
     default_workload: Literal["container", "vm-passthrough", "vm-vgpu"] = "container"
-    mode: Literal["kubevirt", "kata"] = "kubevirt"
+    mode: Annotated[Literal["kubevirt", "kata"], V26_3] = "kubevirt"
 
 
 class VfioManager(Operand):
@@ -162,7 +171,7 @@ class VfioManager(Operand):
 
 
 class VgpuManager(VfioManager):
-    kernel_module_config: Named | None = None
+    kernel_module_config: Annotated[Named | None, V26_3] = None
 
 
 class VgpuDeviceConfig(Named):
@@ -220,7 +229,7 @@ class ClusterPolicySpec(Strict):
     vgpu_manager: VgpuManager | None = None
     vgpu_device_manager: VgpuDeviceManager | None = None
     kata_manager: KataManager | None = None
-    kata_sandbox_device_plugin: Operand | None = None
+    kata_sandbox_device_plugin: Annotated[Operand | None, V26_3] = None
     cc_manager: CcManager | None = None
     psa: Switch | None = None
     psp: Switch | None = None

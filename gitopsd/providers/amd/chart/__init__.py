@@ -1,0 +1,1 @@
+"""AMD's Helm chart: its default values, and where each value lands."""

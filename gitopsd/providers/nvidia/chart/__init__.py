@@ -1,0 +1,1 @@
+"""NVIDIA's Helm chart: its default values, and where each value lands."""
