@@ -15,8 +15,10 @@ gitopsd-plan:
     - pip install "git+${GITOPSD_URL:?set the CI/CD variable GITOPSD_URL}"
   script:
     - |
+      # Leave out --review where gitopsd itself syncs the repository.
       code=0
-      gitopsd plan . --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" -o markdown > plan.md || code=$?
+      gitopsd plan . --review --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --fail-on blocked \
+        -o markdown > plan.md || code=$?
     - |
       if [ -n "$GITOPSD_NOTE_TOKEN" ]; then
         api() { curl --fail --silent --show-error --header "PRIVATE-TOKEN: $GITOPSD_NOTE_TOKEN" "$@"; }
@@ -30,8 +32,7 @@ gitopsd-plan:
           api --data-urlencode body@plan.md "$notes" > /dev/null
         fi
       fi
-    # Exit 1 only means that something changes.
-    - test "$code" -le 1
+    - test "$code" -eq 0
   artifacts:
     when: always
     expose_as: gitopsd plan

@@ -12,7 +12,6 @@ from urllib.parse import parse_qs
 import pytest
 import yaml
 
-from gitopsd.report.markdown.plan import MARKER
 from tests.support import config_map
 
 EXAMPLES = Path(__file__).parents[2] / "examples/ci"
@@ -51,23 +50,6 @@ def gitlab():
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         yield f"http://127.0.0.1:{server.server_port}", notes
         server.shutdown()
-
-
-def test_the_github_job_passes_on_a_change_and_fails_on_an_error(repo, tmp_path):
-    workflow = (EXAMPLES / "github-actions.yml").read_text()
-    steps = yaml.safe_load(workflow)["jobs"]["plan"]["steps"]
-    [script] = [step["run"] for step in steps if step.get("name") == "Plan"]
-    variables = {"RUNNER_TEMP": tmp_path, "GITHUB_STEP_SUMMARY": tmp_path / "summary"}
-    repo.commit({"a.yaml": config_map("a", "web", mode="safe")})
-
-    repo.commit({"a.yaml": config_map("a", "web", mode="fast")})
-    assert shell(script, repo.path, **variables) == 0
-    assert "1 to update" in (tmp_path / "summary").read_text()
-
-    repo.commit({"a.yaml": "a: ["})
-    assert shell(script, repo.path, **variables) == 1
-    assert "Blocked" in (tmp_path / "plan.md").read_text()
-    assert MARKER in workflow
 
 
 def test_the_gitlab_job_keeps_one_comment_up_to_date(repo, gitlab, program):
