@@ -9,6 +9,11 @@ from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 
 MAY_PASS = "It may pass by itself; try again."
+TOO_LARGE = "Move its bulk into a volume or an image, or split it."
+_WEBHOOK_IS_DOWN = (
+    "Bring the webhook back, or remove it. Where a commit repairs what serves it, "
+    "push that change in a commit of its own first."
+)
 
 # Server-side apply answers a bad manifest with HTTP 500.
 _BAD_MANIFEST = ("failed to create typed patch object", "failed to convert new object")
@@ -26,6 +31,12 @@ _WANTING = {
     "LimitRange": re.compile(r"(?:imum \S+ usage|request ratio) per \w+ is()"),
     "StorageClass": re.compile(r"storageclass that provisions the pvc must support resize()"),
 }
+_IN_THE_WAY = {
+    "Webhook": re.compile(r'(?:admission|failed calling) webhook "([^"]+)"'),
+    "ValidatingAdmissionPolicy": re.compile(r"ValidatingAdmissionPolicy '([^']+)'"),
+    "ValidatingAdmissionPolicyBinding": re.compile(r"Policy '[^']+' with binding '([^']+)'"),
+}
+_TOO_LARGE = re.compile(r"etcdserver: request is too large|trying to send message larger than max")
 _ANONYMOUS = 'User "system:anonymous" cannot'
 _HINTS = {
     401: ("cluster/unauthorized", "Log in again, or check the kubeconfig's credentials."),
@@ -69,8 +80,8 @@ class ApiError(Failure):
         self.by_admission = "admission webhook" in message or "AdmissionPolicy" in message
         self.wanting = [
             (kind, found[1])
-            for kind, pattern in _WANTING.items()
-            if status == 403 and (found := pattern.search(message))
+            for kind, pattern in (_IN_THE_WAY | _WANTING if status == 403 else _IN_THE_WAY).items()
+            if (found := pattern.search(message))
         ]
         """The kind and name of each object that the server missed, or that was in its way."""
         self.escalates = status == 403 and "attempting to grant RBAC permissions" in message
@@ -78,6 +89,9 @@ class ApiError(Failure):
         self.malformed = any(phrase in message for phrase in _BAD_MANIFEST) or (
             status == 400 and not self.by_admission
         )
+        self.too_large = status == 413 or bool(_TOO_LARGE.search(message))
+        self.taken = bool(causes) and all("already allocated" in c.message for c in causes)
+        """Another object holds an address or a port that this one asks for."""
         # A status code alone would let a typo pass for an immutable field, and delete an object.
         self.immutable = (
             status == 422
@@ -89,8 +103,11 @@ class ApiError(Failure):
             withheld = "the server's words are withheld, since they may quote the Secret"
             message = rbac[0] if rbac else f"HTTP {status} {self.reason} ({withheld})"
         self.message, self.causes = message, causes
-        transient = status in (408, 409, 410, 429) or (status >= 500 and not self.malformed)
-        hint = MAY_PASS if transient else ""
+        transient = status in (408, 409, 410, 429) or (
+            status >= 500 and not (self.malformed or self.too_large)
+        )
+        hint = MAY_PASS if transient else TOO_LARGE if self.too_large else ""
+        hint = _WEBHOOK_IS_DOWN if self.webhook_is_down else hint
         code, hint = _HINTS[status] if rbac or status == 401 else ("cluster/refused", hint)
         super().__init__(Finding(code=code, message=message, hint=hint), transient=transient)
 

@@ -15,6 +15,7 @@ SYNC_LABEL = "gitopsd.io/sync"
 SYNC_NAMESPACE_LABEL = "gitopsd.io/sync-namespace"
 ADOPT_ANNOTATION = "gitopsd.io/adopt"
 PRUNE_ANNOTATION = "gitopsd.io/prune"
+TAINTS_ANNOTATION = "gitopsd.io/taints"
 VERSION_LABEL = "app.kubernetes.io/version"
 MOST_OBJECTS = 11_000
 """In one cluster's intent: ten thousand, and room for the platform under them."""

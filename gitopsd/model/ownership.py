@@ -5,9 +5,11 @@ from typing import NamedTuple
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
     DEFAULT_NAMESPACE,
+    NODE,
     PRUNE_ANNOTATION,
     SYNC_LABEL,
     SYNC_NAMESPACE_LABEL,
+    ObjectId,
     annotations_of,
     labels_of,
 )
@@ -79,8 +81,8 @@ def adopts(wanted: Json) -> bool:
 def is_kept(live: Json) -> bool:
     """Whether it stays when it leaves Git: by our own mark, or that of Flux, Argo CD or Helm."""
     marks = labels_of(live) | annotations_of(live)
-    if (own := annotations_of(live).get(PRUNE_ANNOTATION)) in ("true", "false"):
-        return own == "false"
+    if (own := annotations_of(live).get(PRUNE_ANNOTATION)) is not None:
+        return own != "true"  # Whoever wrote "False" or "no" did not ask for a deletion.
     options = {option.strip() for option in marks.get(_ARGO_OPTIONS, "").split(",")}
     # On these the mark is our own, and only keeps Helm from deleting what it once made.
     ours = is_from_helm(live) or str(live.get("apiVersion")).startswith("cozystack.io/")
@@ -89,6 +91,11 @@ def is_kept(live: Json) -> bool:
         or not options.isdisjoint(("Prune=false", "Prune=confirm"))
         or (marks.get(_HELM_POLICY) == "keep" and not ours)
     )
+
+
+def outlives_git(body: Json) -> bool:
+    """Whether it is released, not deleted, when it leaves Git. No Node is ever deleted."""
+    return ObjectId.of(body).type == NODE or is_kept(body)
 
 
 def shielded_from_helm(wanted: Json) -> dict[str, str]:

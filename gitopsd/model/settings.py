@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.paths import FieldPath, parse_path
+from gitopsd.model.patterns import Pattern, parse_pattern
 from gitopsd.model.record import Strict
 
 Runtime = Literal["containerd", "cri-o", "docker"]
 
 
 def _valid_path(text: str) -> str:
-    if not parse_path(text):
+    if not parse_pattern(text):
         raise ValueError("a path cannot be empty")
     return text
 
@@ -57,6 +57,6 @@ class ClusterSettings(Strict):
     ignore: list[IgnoreRule] = []
     allow: list[str] = []
 
-    def ignored_paths(self, id: ObjectId) -> tuple[FieldPath, ...]:
+    def ignored_paths(self, id: ObjectId) -> tuple[Pattern, ...]:
         rules = (rule for rule in self.ignore if rule.matches(id))
-        return tuple(parse_path(path) for rule in rules for path in rule.paths)
+        return tuple(parse_pattern(path) for rule in rules for path in rule.paths)

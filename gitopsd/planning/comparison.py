@@ -6,16 +6,16 @@ from typing import TypeVar
 
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.impact import combined
-from gitopsd.model.objects import CRD, ObjectId, ObjectRef
+from gitopsd.model.objects import ObjectId, ObjectRef
 from gitopsd.model.plan import Drift, FieldChange, Plan, Wait
 from gitopsd.planning.errors import ErrorKind, ObjectError
 from gitopsd.planning.gate import ChangeSet, select
 from gitopsd.planning.holds import Batch, Scene, find_holds, is_mass_deletion
 from gitopsd.planning.inventory import Entries, Entry
 from gitopsd.planning.policy import SyncPolicy
+from gitopsd.planning.prerequisites import defines, may_mend, mends
 from gitopsd.planning.situations import ObjectDiff
-from gitopsd.planning.steps import Apply, Delete, Read, Restore, Step, is_prerequisite
-from gitopsd.planning.wanted import defined_kind
+from gitopsd.planning.steps import Delete, Read, Restore, Step
 from gitopsd.providers.base import OperandDrift
 from gitopsd.providers.context import Context
 
@@ -117,7 +117,7 @@ def _healing_beside(commit: Sequence[Batch], batches: Iterable[Batch]) -> list[B
 def join(diffs: Mapping[ObjectId, ObjectDiff], entries: Entries) -> ComparisonResult:
     result = ComparisonResult()
     steps = [step for diff in diffs.values() for step in (diff.change, diff.healing) if step]
-    prerequisites = list(filter(is_prerequisite, steps))
+    prerequisites = list(filter(may_mend, steps))
     for id, diff in diffs.items():
         if diff.error:
             result.add_error(diff.error)
@@ -130,24 +130,9 @@ def join(diffs: Mapping[ObjectId, ObjectDiff], entries: Entries) -> ComparisonRe
         _add_change(result, id, diff, entries, prerequisites)
         _add_drift(result, id, diff, prerequisites)
     _mark_mass_deletion(result, entries)
+    _suggest_deleting_first(result)
     result.findings = _one_refusal_a_document(result.findings)
     return result
-
-
-def mends(other: Step, step: Step) -> bool:
-    """Whether `step` may have failed its dry run only for want of `other`."""
-    error = step.error
-    if error is None or other.id == step.id:
-        return False
-    if _defines(other, step):
-        return error.kind in (ErrorKind.INVALID, ErrorKind.MISSING_PREREQUISITE)
-    return any(need.is_met_by(other.id, step.id.namespace) for need in error.needs)
-
-
-def _defines(crd: Step, step: Step) -> bool:
-    return (
-        isinstance(crd, Apply) and crd.id.type == CRD and defined_kind(crd.manifest) == step.id.type
-    )
 
 
 def _one_refusal_a_document(findings: Sequence[Finding]) -> list[Finding]:
@@ -175,7 +160,7 @@ def _add_change(
     mended_by = (
         [other for other in prerequisites if mends(other, step)] if step and step.error else []
     )
-    gets_its_kind = step is not None and any(_defines(other, step) for other in mended_by)
+    gets_its_kind = step is not None and any(defines(other, step) for other in mended_by)
     if diff.wait and not gets_its_kind:
         api_version = step.api_version if step else _api_version(id, entries)
         result.waits.append(Wait(object=ObjectRef.to(id, api_version), reason=diff.wait))
@@ -206,11 +191,29 @@ def _api_version(id: ObjectId, entries: Entries) -> str:
 
 
 def _mark_mass_deletion(result: ComparisonResult, entries: Entries) -> None:
-    deletions = sum(isinstance(step, Delete) for step in result.changes)
+    deletions = sum(isinstance(step, Delete) for step in (*result.changes, *result.waiting))
     if not deletions:
         return
     if is_mass_deletion(deletions, sum(entry.role != "watched" for entry in entries.values())):
-        for index, step in enumerate(result.changes):
-            if isinstance(step, Delete):
-                entry = result.entries[step.id] = step.entry._replace(role="leaving-in-bulk")
-                result.changes[index] = replace(step, entry=entry)
+        for steps in (result.changes, result.waiting):
+            for index, step in enumerate(steps):
+                if isinstance(step, Delete):
+                    entry = result.entries[step.id] = step.entry._replace(role="leaving-in-bulk")
+                    steps[index] = replace(step, entry=entry)
+
+
+def _suggest_deleting_first(result: ComparisonResult) -> None:
+    """Deletions go last, so a renamed object meets its old self: in a quota, at a port."""
+    leaving = {step.id.type: step.id for step in result.changes if isinstance(step, Delete)}
+    rivals = {
+        finding: leaving[step.id.type]
+        for step in result.changes
+        if step.action == "create" and step.id.type in leaving and step.error
+        if step.error.kind in (ErrorKind.ADMISSION, ErrorKind.TAKEN)
+        for finding in step.error.findings
+    }
+    advice = "If {} is in its way, delete that in a commit of its own first."
+    result.findings = [
+        f.model_copy(update={"hint": f"{f.hint} {advice.format(rivals[f])}"}) if f in rivals else f
+        for f in result.findings
+    ]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from gitopsd.model.objects import SECRET, ObjectId, canonical
 from gitopsd.model.paths import FieldPath, format_path, leaves, starts_with
+from gitopsd.model.patterns import Pattern, all_matches
 from gitopsd.model.plan import FieldChange
 from gitopsd.model.record import Json
 from gitopsd.model.secrets import SECTIONS, is_secret, repeats, values_of
@@ -22,15 +23,24 @@ class Difference(NamedTuple):
     """One of its sides repeats a Secret's value."""
 
 
-def differences(before: Json, after: Json, ignored: Sequence[FieldPath] = ()) -> list[Difference]:
+def differences(before: Json, after: Json, ignored: Sequence[Pattern] = ()) -> list[Difference]:
     found = _compare(content(before), content(after), ())
-    kept = (d for d in found if not any(starts_with(d.path, path) for path in ignored))
+    old, new = all_matches(ignored, before), all_matches(ignored, after)
+    kept = (
+        d
+        for d in found
+        if not any(starts_with(d.path, path) for path in (new if _is_new_item(d) else old))
+    )
     if is_secret(before):
         values = values_of(before, after)
         kept = (
             d._replace(secret=repeats(d.before, values) or repeats(d.after, values)) for d in kept
         )
     return sorted(kept, key=lambda d: [(isinstance(step, str), step) for step in d.path])
+
+
+def _is_new_item(difference: Difference) -> bool:
+    return difference.before is None and isinstance(difference.path[-1], int)
 
 
 def masked(id: ObjectId, difference: Difference, before: str, after: str) -> Difference:

@@ -7,6 +7,9 @@ from typing import NamedTuple
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import ObjectId
 
+WEBHOOK = "Webhook"
+"""As the kind of a `Need`: one webhook, in whichever configuration has it."""
+
 
 class ErrorKind(Enum):
     INVALID = auto()
@@ -15,12 +18,14 @@ class ErrorKind(Enum):
     FORBIDDEN = auto()
     ADMISSION = auto()
     """A webhook, a policy, a quota or Pod Security denies it."""
+    TAKEN = auto()
+    """Another object holds its address or port."""
     TRANSIENT = auto()
     """The server is in trouble, which says nothing about the object."""
 
 
 class Need(NamedTuple):
-    """An object whose creation or change may mend an error. Without a name, any of the kind."""
+    """An object that may mend an error by coming, changing or going. No name: any of the kind."""
 
     kind: str
     name: str = ""

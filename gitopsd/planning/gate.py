@@ -1,13 +1,15 @@
 """The gate before the applier: which steps go ahead now. Nothing is written by another way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.plan import Wait
-from gitopsd.planning.holds import Batch, Release, Scene, find_holds, is_named
+from gitopsd.planning.holds import Batch, Cause, Release, Scene, find_holds, is_named, widened
 from gitopsd.planning.policy import SyncPolicy
-from gitopsd.planning.steps import Delete, Step, is_prerequisite
+from gitopsd.planning.prerequisites import mends
+from gitopsd.planning.steps import Delete, Step, is_obstacle, is_prerequisite
 
 
 @dataclass
@@ -29,12 +31,12 @@ class ChangeSet:
 def select(
     changes: Sequence[Step], healing: Sequence[Step], scene: Scene, policy: SyncPolicy
 ) -> ChangeSet:
+    """Whatever goes ahead does no harm together that a released hold does not name."""
     healing = [step for step in healing if step.id not in policy.acknowledged]
     batches = find_holds(changes, scene, policy) + find_holds(healing, scene, policy)
-    chosen = _sort(batches, policy)
-    _keep_what_is_named(chosen, scene)
-    _stage(chosen)
-    return chosen
+    if sum(_sets_up_gpus(batch) for batch in batches) > 1:
+        batches = _with_joint_holds(batches, scene, policy)
+    return _settle(batches, scene, policy)
 
 
 def goes(batch: Batch, policy: SyncPolicy) -> bool:
@@ -44,6 +46,78 @@ def goes(batch: Batch, policy: SyncPolicy) -> bool:
     if batch.healing:
         return policy.heals and (policy.by_person or batch.steps[0].id not in policy.backing_off)
     return policy.commits or not any(step.writes for step in batch.steps)
+
+
+def _settle(batches: Sequence[Batch], scene: Scene, policy: SyncPolicy) -> ChangeSet:
+    """Judges what would go as one change, holds what harms, and judges the rest again."""
+    while True:
+        chosen = _sort(batches, policy)
+        _keep_what_is_named(chosen, scene)
+        _stage(chosen)
+        harm = _unagreed(chosen.steps, chosen.released, scene)
+        if not harm:
+            return chosen
+        culprit = _culprit(chosen, harm, scene)
+        batches = [widened(b, harm, policy) if b is culprit else b for b in batches]
+
+
+def _with_joint_holds(batches: Sequence[Batch], scene: Scene, policy: SyncPolicy) -> list[Batch]:
+    """Makes each hold name what releasing it alone would do, so that it can be approved alone.
+
+    A preview and the approval after it must find the same ids, so no request counts here.
+    """
+    unasked = SyncPolicy(
+        commits=True,
+        heals=policy.heals or policy.self_heal or not policy.commits,
+        self_heal=policy.self_heal,
+        acknowledged=policy.acknowledged,
+    )
+    free = _settle(batches, scene, unasked)
+    companies = [free.steps] if policy.commits else [free.steps, []]
+
+    def whole(batch: Batch) -> Batch:
+        for others in companies if batch.hold and _sets_up_gpus(batch) else ():
+            if harm := _unagreed([*others, *batch.steps], [batch], scene):
+                batch = widened(batch, harm, policy)
+        return batch
+
+    return [whole(batch) for batch in free.batches]
+
+
+def _unagreed(steps: Sequence[Step], released: Iterable[Batch], scene: Scene) -> list[Impact]:
+    """What these steps do to the GPUs beyond what the released holds say."""
+    if not any(step.writes and step.sets_up_gpus for step in steps):
+        return []
+    agreed = {harm for batch in released if batch.hold for harm in _harms(batch.hold.impact)}
+    return [impact for impact in scene.impacts(steps).values() if not _harms(impact) <= agreed]
+
+
+def _harms(impact: Impact) -> set[Hashable]:
+    if not impact.disruptive:
+        return set()
+    hits = {(node.name, effect) for node in impact.nodes for effect in node.effects}
+    return {Cause.DISRUPTS, *impact.reasons, *hits} | (
+        {Cause.DISRUPTS_UNPACED} if impact.needs_approval else set()
+    )
+
+
+def _culprit(chosen: ChangeSet, harm: Sequence[Impact], scene: Scene) -> Batch:
+    """The first batch without which the harm would be another. The commit's come first."""
+    going = set(chosen.steps)
+    suspects = [
+        batch
+        for batch in chosen.batches
+        if any(step in going and step.writes and step.sets_up_gpus for step in batch.steps)
+    ]
+    for batch in suspects:
+        rest = [step for step in chosen.steps if step not in batch.steps]
+        if _unagreed(rest, chosen.released, scene) != harm:
+            return batch
+    return suspects[0]
+
+
+def _sets_up_gpus(batch: Batch) -> bool:
+    return any(step.sets_up_gpus for step in batch.steps)
 
 
 def _releases(hold: str, policy: SyncPolicy) -> Release:
@@ -90,8 +164,14 @@ def _stage(chosen: ChangeSet) -> None:
     if not failed:
         return
     passed = [step for step in chosen.steps if not step.error]
-    if prerequisites := list(filter(is_prerequisite, passed)):
-        chosen.steps, chosen.staged = prerequisites, True
+    first = [
+        step
+        for step in passed
+        if is_prerequisite(step)
+        or (is_obstacle(step) and any(mends(step, other) for other, _ in failed))
+    ]
+    if first:
+        chosen.steps, chosen.staged = first, True
         return
     chosen.steps = passed
     chosen.waits += [

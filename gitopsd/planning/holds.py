@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from functools import reduce
 from operator import and_
@@ -54,6 +54,9 @@ _LOST_WITH = {
     CRD: "every object of that kind",
     Kind("", "PersistentVolumeClaim"): "its data",
 }
+_OWNS_PODS = frozenset(
+    Kind("apps", kind) for kind in ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+)
 _SMALL_INVENTORY = 5
 _NO_IMPACT = Impact.model_construct()
 
@@ -86,6 +89,7 @@ class Scene:
     wanted: Mapping[ObjectId, Wanted]
     before: State
     context: Context
+    _judged: dict[frozenset[Step], dict[ObjectId, Impact]] = field(default_factory=dict)
 
     def after(self, steps: Iterable[Step]) -> dict[ObjectId, Json]:
         """The state that these steps leave."""
@@ -98,11 +102,12 @@ class Scene:
         return after
 
     def impacts(self, steps: Sequence[Step]) -> dict[ObjectId, Impact]:
+        """Of exactly these steps, by the object that causes each."""
         assessed = [step for step in steps if step.after or step.id in self.before]
-        found = (
-            pipeline.impacts(self.before, self.after(assessed), self.context) if assessed else {}
-        )
-        return found | {step.id: step.impact for step in steps if isinstance(step, Restore)}
+        if assessed and (key := frozenset(assessed)) not in self._judged:
+            self._judged[key] = pipeline.impacts(self.before, self.after(assessed), self.context)
+        found = self._judged[key] if assessed else {}
+        return found | {step.id: step.impact for step in steps if step.impact}
 
     def definition(self, id: ObjectId) -> Hashable:
         return wanted.desired.document if (wanted := self.wanted.get(id)) else id
@@ -181,6 +186,12 @@ def batch_of(
     return Batch(steps, parts, hold, released_by)
 
 
+def widened(batch: Batch, more: Iterable[Impact], policy: SyncPolicy) -> Batch:
+    """The batch, answering also for what it does together with other writes."""
+    first = next((step for step in batch.steps if step.sets_up_gpus), batch.steps[0])
+    return batch_of(batch.steps, {first.id: combined([*batch.impacts, *more])}, policy)
+
+
 def reasons_to_hold(writes: Sequence[Step], impact: Impact, policy: SyncPolicy) -> Iterator[Reason]:
     """Every rule by which writes are held. A new kind of hold goes here, and in `RELEASED_BY`."""
     if impact.disruptive:
@@ -189,6 +200,9 @@ def reasons_to_hold(writes: Sequence[Step], impact: Impact, policy: SyncPolicy) 
         yield from (Reason(cause, sentence) for sentence in impact.reasons or ("",))
     for step in writes:
         yield from _losses(step)
+        if isinstance(step, Delete) and step.id in policy.acknowledged:
+            sentence = f"it deletes {step.id}, whose hand edit is acknowledged"
+            yield Reason(Cause.OVERWRITES_ACKNOWLEDGED, sentence)
     for id in (step.id for step in writes if step.overwrites_drift):
         if id in policy.acknowledged:
             sentence = f"it would overwrite the acknowledged hand edit of {id}"
@@ -207,6 +221,11 @@ def _losses(step: Step) -> Iterator[Reason]:
     elif isinstance(step, Replace) and not pipeline.replaces_freely(step.wanted.desired):
         sentence = f"an immutable field changes, so it deletes {step.id}{lost}"
         yield Reason(Cause.REPLACES, f"{sentence}, then creates it anew")
+        if step.id.type in _OWNS_PODS:
+            yield Reason(Cause.REPLACES, f"all pods of {step.id} stop at once")
+    if step.deletes_claims:
+        sentence = f"it deletes volume claims of {step.id}, and with them their data"
+        yield Reason(Cause.DELETES, sentence)
 
 
 def is_mass_deletion(deletions: int, owned: int) -> bool:

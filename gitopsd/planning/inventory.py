@@ -13,6 +13,8 @@ from gitopsd.model.objects import ObjectId
 from gitopsd.model.resources import InventorySpec
 
 FORMAT = 1
+EXPIRED = "expired"
+"""In place of a live digest: the object has deleted itself, as it was told to."""
 Role = Literal["owned", "watched", "leaving", "leaving-in-bulk"]
 """`watched`: another program writes it. `leaving`: Git has dropped it, and it is not deleted yet.
 The bulk mark keeps a mass deletion held after the objects that replace it have grown the total."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from gitopsd.model.impact import combined
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.ownership import is_kept
+from gitopsd.model.ownership import outlives_git
 from gitopsd.model.plan import Plan
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import differences, field_changes
@@ -15,6 +15,7 @@ from gitopsd.planning.steps import Apply, Delete, RecordOnly, Replace, Step
 from gitopsd.planning.wanted import DesiredState, Wanted
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
+from gitopsd.providers.kubernetes.workloads import deletes_claims
 from gitopsd.providers.registry import BY_KIND
 
 
@@ -26,11 +27,14 @@ def compare(base: DesiredState | None, head: DesiredState, context: Context) -> 
         if (step := _step(old.get(wanted.id), wanted, head, context))
     ]
     owned = [wanted for wanted in old.values() if not wanted.desired.writer]
-    gone = [w for w in owned if w.id not in head.wanted and not is_kept(w.desired.body)]
+    gone = [w for w in owned if w.id not in head.wanted and not outlives_git(w.desired.body)]
     role: Role = "leaving-in-bulk" if is_mass_deletion(len(gone), len(owned)) else "leaving"
     steps += [
         Delete(
-            id=w.id, api_version=w.api_version, entry=Entry(w.api_version, head.revision, role=role)
+            id=w.id,
+            api_version=w.api_version,
+            entry=Entry(w.api_version, head.revision, role=role),
+            deletes_claims=deletes_claims(w.desired.body, None),
         )
         for w in gone
     ]
@@ -69,6 +73,7 @@ def _step(old: Wanted | None, new: Wanted, head: DesiredState, context: Context)
         "entry": Entry(new.api_version, head.revision, new.digest),
         "after": as_stored(manifest, context) if new.id.type in BY_KIND else None,
         "fields": field_changes(new.id, found),
+        "deletes_claims": bool(old and deletes_claims(old.desired.body, manifest)),
     }
     if new.desired.writer and new.desired.overlay == (old.desired.overlay if old else None):
         return RecordOnly(**common)

@@ -92,7 +92,9 @@ def needs_replan(last: Pass) -> bool:
         return False
     entries = (*last.applied.entries.values(), *last.compared.entries.values())
     unsure = any(entry and not entry.live and not entry.leaving for entry in entries)
-    return bool(last.applied.stale or (entries and (last.chosen.staged or unsure)))
+    # What is held was judged against the set-up that these writes have just changed.
+    outdated = last.chosen.held and any(step.sets_up_gpus for step in last.applied.steps)
+    return bool(last.applied.stale or outdated or (entries and (last.chosen.staged or unsure)))
 
 
 def outcome(last: Pass) -> RunOutcome:

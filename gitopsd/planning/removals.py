@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gitopsd.model.managed import Manager, managers
-from gitopsd.model.objects import FIELD_MANAGER, ObjectId
+from gitopsd.model.objects import FIELD_MANAGER, NODE, ObjectId
 from gitopsd.model.paths import FieldPath, dig, overlaps, starts_with, with_value
+from gitopsd.model.patterns import Pattern, all_matches
 from gitopsd.model.record import Json
 from gitopsd.providers.registry import BY_KIND, PROVIDERS
 
@@ -33,9 +34,12 @@ _DEPLOYERS = (
 _LIST_KEYS = ("mountPath", "name", "ip", "topologyKey", "type")
 
 
-def added(body: Json, wanted: Json, ignored: Sequence[FieldPath]) -> set[FieldPath]:
+def added(body: Json, wanted: Json, ignored: Sequence[Pattern]) -> set[FieldPath]:
     """What was added by hand or, in the spec of a GPU resource, by anyone."""
-    strict = ObjectId.of(body).type in BY_KIND
+    kind = ObjectId.of(body).type
+    if kind == NODE:  # A cordon, a taint or a label is how people run a fleet.
+        return set()
+    strict = kind in BY_KIND
     return {
         path
         for manager in _others(body)
@@ -45,7 +49,7 @@ def added(body: Json, wanted: Json, ignored: Sequence[FieldPath]) -> set[FieldPa
     }
 
 
-def dropped(live: Json, body: Json, wanted: Json, ignored: Sequence[FieldPath]) -> set[FieldPath]:
+def dropped(live: Json, body: Json, wanted: Json, ignored: Sequence[Pattern]) -> set[FieldPath]:
     """What we applied and Git has dropped, but `body` still has because it is co-owned.
 
     A field that a controller shares is left to it: that is how replicas pass to an autoscaler.
@@ -102,8 +106,8 @@ def _deploys(manager: Manager) -> bool:
     return not manager.subresource and (manager.interactive or manager.name in _DEPLOYERS)
 
 
-def _is_unwanted(path: FieldPath, body: Json, wanted: Json, ignored: Sequence[FieldPath]) -> bool:
-    spared = any(overlaps(path, other) for other in (*_SPARED, *ignored))
+def _is_unwanted(path: FieldPath, body: Json, wanted: Json, ignored: Sequence[Pattern]) -> bool:
+    spared = any(overlaps(path, other) for other in (*_SPARED, *all_matches(ignored, body)))
     return not spared and not _is_in(path, body, wanted)
 
 

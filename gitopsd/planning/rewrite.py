@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gitopsd.model.paths import dig, merge_patch, with_value
+from gitopsd.model.paths import dig, leaves, merge_patch, with_value
 from gitopsd.model.quantities import canonical_quantity
 from gitopsd.model.record import Json
 from gitopsd.planning.removals import dropped, without
@@ -20,6 +20,27 @@ def patch_to(live: Json, target: Json) -> tuple[Json, ...]:
         *({"op": "add", "path": path, "value": value} for path, value in values.items()),
         *({"op": "remove", "path": f"/{key}"} for key in gone),
     )
+
+
+def version_moves(live: Json) -> tuple[Json, ...]:
+    """A JSON patch that moves managedFields to the object's API version.
+
+    The server reads them in their own version, and fails where that lacks a newer field.
+    """
+    version = live["apiVersion"]
+    return tuple(
+        {"op": "replace", "path": f"/metadata/managedFields/{index}/apiVersion", "value": version}
+        for index, entry in enumerate(live["metadata"].get("managedFields") or ())
+        if entry.get("apiVersion") != version
+    )
+
+
+def without_dropped(live: Json, previous: Json, manifest: Json) -> Json:
+    """Without the fields that an earlier manifest had and this one lacks."""
+    for path, _ in leaves(previous):
+        if dig(manifest, *path) is None:
+            live = with_value(live, path, None)
+    return live
 
 
 def guarded(patch: tuple[Json, ...], resource_version: str) -> list[Json]:

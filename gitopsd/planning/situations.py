@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.plan import Drift
 from gitopsd.planning.errors import ObjectError
-from gitopsd.planning.inventory import Entry
+from gitopsd.planning.inventory import EXPIRED, Entry
 from gitopsd.planning.steps import Step
 from gitopsd.planning.wanted import Wanted
 
@@ -34,6 +34,8 @@ def classify(
     unchanged = bool(entry and wanted and wanted.digest == entry.wanted and not entry.leaving)
     if entry and entry.live == live and (unchanged or not has_commit):
         return Situation.IN_SYNC
+    if entry and entry.live == EXPIRED and live is None and (unchanged or not has_commit):
+        return Situation.IN_SYNC
     watched = entry is not None and entry.role == "watched"
     if wanted.desired.writer if wanted else watched:
         return Situation.EXTERNAL
@@ -59,6 +61,7 @@ class DiffKey(NamedTuple):
     wait: str = ""
     """Why the change cannot be made yet, where that is known beforehand."""
     namespace_is_new: bool = False
+    sets_up_gpus: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,6 +27,8 @@ _LAST = (
 )
 PREREQUISITES = frozenset(_FIRST + _ROLES + _CLASSES + _LIMITS)
 """Kinds whose absence can fail the dry run of something else."""
+OBSTACLES = frozenset((*_LIMITS, *_LAST, "ValidatingAdmissionPolicy")) - {"APIService"}
+"""Kinds whose presence can."""
 _TIERS = {
     **dict.fromkeys(_FIRST, 0),
     **dict.fromkeys(_ROLES + _CLASSES + _LIMITS, 1),
@@ -53,6 +55,12 @@ class _Step:
     before: Json | None = None
     after: Json | None = None
     """Both are kept only for objects that the GPU forecast reads."""
+    impact: Impact | None = None
+    """What no provider can work out from those two."""
+    deletes_claims: bool = False
+    """Kubernetes then deletes volume claims of the object's pods."""
+    webhooks: tuple[str, ...] = ()
+    """The names of those that the live object registers."""
     fields: tuple[FieldChange, ...] = ()
     healing: bool = False
     overwrites_drift: bool = False
@@ -67,6 +75,10 @@ class _Step:
     @property
     def writes(self) -> bool:
         return not isinstance(self, RecordOnly)
+
+    @property
+    def sets_up_gpus(self) -> bool:
+        return bool(self.before or self.after or self.impact)
 
     def change(self) -> Change:
         return Change(
@@ -126,7 +138,6 @@ class Restore(_Step):
 
     healing: bool = True
     patch: Json
-    impact: Impact
 
 
 @dataclass(frozen=True, eq=False, slots=True, kw_only=True)
@@ -141,6 +152,11 @@ Step = Apply | Replace | Delete | Overlay | Restore | RecordOnly
 
 def is_prerequisite(step: Step) -> bool:
     return isinstance(step, Apply | Replace) and step.id.kind in PREREQUISITES
+
+
+def is_obstacle(step: Step) -> bool:
+    """Whether it changes or deletes something that can refuse other writes."""
+    return step.read is not None and step.id.kind in OBSTACLES
 
 
 def tiers(steps: Iterable[Step]) -> list[list[Step]]:

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from gitopsd.model.desired import Desired
 from gitopsd.model.findings import Finding
-from gitopsd.model.objects import CRD, Kind, ObjectId, digest, labels_of
+from gitopsd.model.objects import CRD, NODE, Kind, ObjectId, digest, labels_of
 from gitopsd.model.ownership import Owner, is_from_helm, shielded_from_helm
-from gitopsd.model.paths import FieldPath, dig, with_value
+from gitopsd.model.paths import dig
+from gitopsd.model.patterns import Pattern, pinned
 from gitopsd.model.record import Json
+from gitopsd.planning.ignored import with_live_values
 from gitopsd.planning.inventory import Revision
+from gitopsd.planning.nodes import with_others_taints
 from gitopsd.providers.kubernetes.scope import is_cluster_scoped
 from gitopsd.providers.pipeline import Expanded, duplicate
 
@@ -22,7 +25,7 @@ class Wanted(NamedTuple):
     id: ObjectId
     desired: Desired
     digest: str
-    ignored: tuple[FieldPath, ...]
+    ignored: tuple[Pattern, ...]
 
     @property
     def api_version(self) -> str:
@@ -38,13 +41,9 @@ class Wanted(NamedTuple):
         if live and is_from_helm(live):
             metadata["annotations"] = shielded_from_helm(body)
         body = body | {"metadata": metadata}
-        for path in self.ignored if live else ():
-            # Git's value only starts the object off; from then on the live one is applied.
-            if dig(body, *path) is not None or (
-                any(isinstance(step, int) for step in path) and dig(body, *path[:-1]) is not None
-            ):
-                body = with_value(body, path, dig(live, *path))
-        return body
+        if self.id.type == NODE:
+            body = with_others_taints(body, live)
+        return with_live_values(body, live, self.ignored) if live and self.ignored else body
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,8 @@ def resolve(
         if item is None or item.desired is not desired:
             ignored = settings.ignored_paths(id)
             summed = digest((desired.body, desired.overlay, desired.writer, ignored))
-            item = Wanted(id, desired, seal(id, summed), ignored)
+            by_name = tuple(pinned(pattern, desired.body) for pattern in ignored)
+            item = Wanted(id, desired, seal(id, summed), by_name)
         if (first := wanted.setdefault(id, item)) is not item:
             findings.append(duplicate(first.desired, desired))
     return DesiredState(revision, expanded, wanted, findings)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -21,10 +21,16 @@ _NAMED = {
     "@hourly": "0 * * * *",
 }
 _TO_SUNDAY = re.compile(r"\b(MON|TUE|WED|THU|FRI|SAT|[1-6])-(?:SUN|0)\b(?=\S*\s*$)", re.IGNORECASE)
+_FRESH = timedelta(minutes=1)
 
 
 def is_open(windows: Iterable[Window], now: datetime) -> bool:
     return any(start <= now for start in _starts(windows, now))
+
+
+def is_fresh(windows: Iterable[Window], fetched: datetime | None, now: datetime) -> bool:
+    """Whether Git has just answered, in the open window. A revert is how a hold is refused."""
+    return fetched is not None and now - fetched <= _FRESH and is_open(windows, fetched)
 
 
 def next_opening(windows: Iterable[Window], now: datetime) -> datetime | None:

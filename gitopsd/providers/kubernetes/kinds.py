@@ -4,7 +4,7 @@ from gitopsd.model.findings import nearest
 from gitopsd.model.mismatches import Mismatches, shown
 from gitopsd.model.objects import Kind
 
-# No CRD can add to these: its group needs a dot.
+# No CRD can add to these, or make another like them: its group needs a dot.
 _CLOSED = {
     "": """Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node
         PersistentVolume PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota
@@ -14,7 +14,7 @@ _CLOSED = {
     "batch": "CronJob Job",
     "policy": "PodDisruptionBudget",
 }
-# Others may share these groups, so only letter case and stray marks give a mistake away.
+# Others may share these groups, so only case, stray marks and a plural give a mistake away.
 _OPEN = {
     "amd.com": "DeviceConfig",
     "cozystack.io": "Package PackageSource",
@@ -28,11 +28,11 @@ _KINDS = {group: kinds.split() for group, kinds in (_CLOSED | _OPEN).items()}
 
 def check_kind(found: Mismatches, kind: Kind) -> None:
     known = _KINDS.get(kind.group, [])
-    if not known or kind.kind in known:
+    if kind.kind in known:
         return
     letters = "".join(filter(str.isalnum, kind.kind)).lower()
-    meant = next((name for name in known if name.lower() == letters), None)
-    if kind.group in _CLOSED:
+    meant = next((name for name in known if letters in _spellings(name.lower())), None)
+    if "." not in kind.group:
         for group in (group for group in _KINDS if kind.kind in _KINDS[group]):
             complaint = f"names an API group that has no {kind.kind}"
             hint = f'It is in "{group}".' if group else "It has apiVersion v1."
@@ -42,3 +42,7 @@ def check_kind(found: Mismatches, kind: Kind) -> None:
     if meant:
         complaint = f"is {shown(kind.kind)}, which this API group does not have"
         found.add("manifest/unknown-kind", ("kind",), complaint, f'Did you mean "{meant}"?')
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    return name, f"{name}s", f"{name}es", f"{name.removesuffix('y')}ies"

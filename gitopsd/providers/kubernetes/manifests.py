@@ -11,15 +11,15 @@ from gitopsd.model.objects import SECRET, Kind
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.model.secrets import DATA_KEY, is_secret
+from gitopsd.providers.kubernetes.annotations import check_annotations
 from gitopsd.providers.kubernetes.kinds import check_kind
 from gitopsd.providers.kubernetes.names import check_names
 from gitopsd.providers.kubernetes.scope import is_built_in
-from gitopsd.providers.kubernetes.server_fields import without_server_fields
+from gitopsd.providers.kubernetes.server_fields import without_placeholders, without_server_fields
 from gitopsd.providers.kubernetes.shapes import METADATA, SHAPES
 from gitopsd.providers.kubernetes.spelling import HELM_VALUES, keep_spelling, respelled_numbers
 from gitopsd.providers.kubernetes.structural import Judge
 
-_CLUSTER_ROLE = Kind("rbac.authorization.k8s.io", "ClusterRole")
 _SECRET_MOUNTS = (Mount(("data",), ("stringData",)), Mount((), ()))
 
 
@@ -27,11 +27,7 @@ def normalize(document: Document) -> Expansion:
     """Always one object, so that other checks go on. A clean one shares its document's body."""
     kind = document.id.type
     body = without_server_fields(kind, keep_spelling(document).body)
-    if not is_built_in(kind):
-        body = without_nulls(body)
-    elif kind == _CLUSTER_ROLE and body.get("aggregationRule") and not body.get("rules", True):
-        # A controller fills the rules, and would be fought over them.
-        body = {key: value for key, value in body.items() if key != "rules"}
+    body = without_placeholders(kind, body) if is_built_in(kind) else without_nulls(body)
     findings = _findings(kind, Document(body, document.origin))
     if findings:
         body = {**body, "metadata": _well_formed(body["metadata"])}
@@ -54,6 +50,7 @@ def _findings(kind: Kind, document: Document) -> list[Finding]:
     else:
         check_kind(found, kind)
     check_names(found, kind, body)
+    check_annotations(found, kind, body["metadata"])
     refused = {finding.path for finding in found.findings}
     return found.findings + [f for f in respelled_numbers(document) if f.path not in refused]
 

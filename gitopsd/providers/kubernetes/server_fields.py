@@ -1,10 +1,17 @@
-"""Takes out of `kubectl get -o yaml` output what the cluster, not its author, put there."""
+"""Takes out of a manifest what the cluster, not its author, puts there."""
 
 from collections.abc import Set
 from typing import Any
 
-from gitopsd.model.objects import NAMESPACE, SYNC_LABEL, SYNC_NAMESPACE_LABEL, Kind
+from gitopsd.model.objects import (
+    NAMESPACE,
+    SYNC_LABEL,
+    SYNC_NAMESPACE_LABEL,
+    TAINTS_ANNOTATION,
+    Kind,
+)
 from gitopsd.model.paths import FieldPath, dig, with_value
+from gitopsd.model.patterns import EVERY, Pattern, matches
 from gitopsd.model.record import Json
 
 _SERVER_METADATA = frozenset(
@@ -15,6 +22,7 @@ _NEVER_WANTED = frozenset(
     {
         SYNC_LABEL,
         SYNC_NAMESPACE_LABEL,
+        TAINTS_ANNOTATION,
         "kubectl.kubernetes.io/last-applied-configuration",
         "deployment.kubernetes.io/revision",
         "deprecated.daemonset.template.generation",
@@ -43,6 +51,17 @@ _EXPORTED_MARKS = _NEVER_WANTED | {
         for key in ("name", "namespace")
     ),
 }
+_CA_BUNDLES = (("webhooks", EVERY, "clientConfig", "caBundle"),)
+_FILLED_LATER: dict[str, tuple[Pattern, ...]] = {
+    "APIService": (("spec", "caBundle"),),
+    "CustomResourceDefinition": (("spec", "conversion", "webhook", "clientConfig", "caBundle"),),
+    "MutatingWebhookConfiguration": _CA_BUNDLES,
+    "ValidatingWebhookConfiguration": _CA_BUNDLES,
+    "PersistentVolumeClaim": (("spec", "volumeName"),),
+    "Service": (("spec", "clusterIP"),),
+}
+_PLACEHOLDERS = ("", "Cg==")
+"""The second is a line break in base64, which kubebuilder writes for a CA to come."""
 _JOB = Kind("batch", "Job")
 _SERVICE = Kind("", "Service")
 _TEMPLATES: tuple[FieldPath, ...] = (
@@ -65,6 +84,17 @@ def without_server_fields(kind: Kind, body: Json) -> Json:
     if kind.group in ("apps", "batch"):
         for template in _TEMPLATES:
             body = _without_keys(body, (*template, "metadata"), {"creationTimestamp"})
+    return body
+
+
+def without_placeholders(kind: Kind, body: Json) -> Json:
+    """Without the empty fields that a controller fills, and that would be fought over."""
+    if kind.kind == "ClusterRole" and body.get("aggregationRule") and not body.get("rules", True):
+        return _lacking(body, {"rules"})
+    for pattern in _FILLED_LATER.get(kind.kind, ()):
+        for path in matches(pattern, body):
+            if dig(body, *path) in _PLACEHOLDERS:
+                body = with_value(body, path, None)
     return body
 
 

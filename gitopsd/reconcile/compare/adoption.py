@@ -2,10 +2,11 @@
 
 from gitopsd.model import ownership
 from gitopsd.model.findings import Finding
-from gitopsd.model.objects import ADOPT_ANNOTATION
+from gitopsd.model.objects import ADOPT_ANNOTATION, ObjectId
 from gitopsd.model.record import Json
 from gitopsd.planning.wanted import Wanted
 from gitopsd.reconcile.compare.context import CompareContext
+from gitopsd.reconcile.compare.other_syncs import NOT_ADOPTED, OWNED_ELSEWHERE
 
 
 def adoption(
@@ -15,10 +16,8 @@ def adoption(
     other = ownership.Owner.of(live)
     if other and other == context.owner:
         return None, ()
-    if other and context.still_wanted_by(other, wanted.id):
-        message = f"{wanted.id} belongs to Sync {other.name}, which still wants it"
-        hint = f"Remove it from that Sync's intent first, then annotate it {ADOPT_ANNOTATION}."
-        return wanted.desired.finding("sync/owned-elsewhere", (), message, hint), ()
+    if refusal := contested(context, wanted, live):
+        return refusal, ()
     rival = f"Sync {other.name}" if other else ownership.rival(live, wanted.desired.body)
     if rival is None:
         return None, ()
@@ -26,4 +25,23 @@ def adoption(
         return None, () if other else (ownership.handover(live, rival),)
     hint = f'To take it over, add the annotation {ADOPT_ANNOTATION}: "true".'
     message = f"{wanted.id} belongs to {rival}"
-    return wanted.desired.finding("sync/not-adopted", ("metadata",), message, hint), ()
+    return wanted.desired.finding(NOT_ADOPTED, ("metadata",), message, hint), ()
+
+
+def keeper(context: CompareContext, live: Json | None) -> ownership.Owner | None:
+    """Another Sync that has its label on the object, and wants it. The label settles a contest."""
+    other = ownership.Owner.of(live) if live else None
+    if live is None or other is None or other == context.owner:
+        return None
+    return other if context.other_syncs.still_wants(other, ObjectId.of(live)) else None
+
+
+def contested(context: CompareContext, wanted: Wanted, live: Json | None) -> Finding | None:
+    if (other := keeper(context, live)) is None:
+        return None
+    message = f"{wanted.id} belongs to Sync {other.name}, which still wants it"
+    hint = (
+        f'To move it here, annotate it {ADOPT_ANNOTATION}: "true", remove it from the intent of '
+        f"{other.name}, and sync that one. It is not deleted while this Sync wants it."
+    )
+    return wanted.desired.finding(OWNED_ELSEWHERE, (), message, hint)

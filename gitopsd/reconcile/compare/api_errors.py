@@ -25,13 +25,15 @@ def classify_error(refusal: ApiError, wanted: Wanted) -> ObjectError:
 
 def classify_unplaced(refusal: ApiError, ref: ObjectRef) -> ObjectError:
     """For an object that is in no file, such as one that has left Git."""
-    return ObjectError(_kind(refusal), (explain_unplaced(refusal, ref),))
+    needs = tuple(Need(*wanting) for wanting in refusal.wanting)
+    return ObjectError(_kind(refusal), (explain_unplaced(refusal, ref),), needs)
 
 
 def _kind(refusal: ApiError) -> ErrorKind:
     rows = (
         (refusal.transient, ErrorKind.TRANSIENT),
         (refusal.forbidden or refusal.escalates, ErrorKind.FORBIDDEN),
+        (refusal.taken, ErrorKind.TAKEN),
         (refusal.status == 404, ErrorKind.MISSING_PREREQUISITE),
         (refusal.by_admission or refusal.status == 403, ErrorKind.ADMISSION),
     )
@@ -40,15 +42,16 @@ def _kind(refusal: ApiError) -> ErrorKind:
 
 def _needs(refusal: ApiError, wanted: Wanted) -> tuple[Need, ...]:
     """An invalid object needs nothing: only its CRD can make it valid."""
-    if refusal.wanting:
-        return tuple(Need(*wanting) for wanting in refusal.wanting)
+    named = tuple(Need(*wanting) for wanting in refusal.wanting)
+    if named and not refusal.by_admission:
+        return named
     role = dig(wanted.desired.body, "roleRef", default={})
     if role and (refusal.escalates or (refusal.status == 404 and not _lacks_namespace(refusal))):
         return (Need(str(dig(role, "kind")), str(dig(role, "name"))),)
     # Pod Security, policies and webhooks go by the namespace's labels.
     if _lacks_namespace(refusal) or _kind(refusal) is ErrorKind.ADMISSION:
-        return (Need("Namespace", wanted.id.namespace),) if wanted.id.namespace else ()
-    return ()
+        return (*named, Need("Namespace", wanted.id.namespace)) if wanted.id.namespace else named
+    return named
 
 
 def _lacks_namespace(refusal: ApiError) -> bool:

@@ -10,7 +10,7 @@ from gitopsd.cluster.parallel import in_parallel
 from gitopsd.cluster.table import OnChange
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
-from gitopsd.model.objects import NAMESPACE, ObjectId, ObjectRef
+from gitopsd.model.objects import CRD, NAMESPACE, ObjectId, ObjectRef
 from gitopsd.model.views import Observer
 from gitopsd.planning.comparison import ComparisonResult, join
 from gitopsd.planning.content import live_digest
@@ -19,9 +19,10 @@ from gitopsd.planning.holds import Scene
 from gitopsd.planning.inventory import Entries, Entry
 from gitopsd.planning.policy import SyncPolicy
 from gitopsd.planning.situations import DiffKey, ObjectDiff, Situation, classify
-from gitopsd.planning.wanted import DesiredState, Wanted
+from gitopsd.planning.wanted import DesiredState, Wanted, defined_kind
 from gitopsd.providers import pipeline
 from gitopsd.providers.base import State
+from gitopsd.providers.registry import BY_KIND
 from gitopsd.reconcile.compare.api_errors import classify_unplaced
 from gitopsd.reconcile.compare.context import CompareContext
 from gitopsd.reconcile.compare.desired import diff_changed, diff_drift, diff_new
@@ -80,6 +81,7 @@ class Comparer:
         findings = [*desired.expanded.findings, *desired.findings] if desired else []
         desired = None if errors(findings) else desired
         listed = self._list(desired, entries)
+        self.context.forget()
         diffs: dict[DiffKey, ObjectDiff] = {}
         result = join(self._diff_all(desired, listed, policy, diffs), entries)
         findings = self._check(desired) if desired else findings
@@ -134,9 +136,25 @@ class Comparer:
         self, desired: DesiredState | None, listed: _Listed, result: ComparisonResult
     ) -> Scene:
         # The watch may lag behind the object that a step was planned on, and hide its impact.
-        steps = chain(result.changes, result.waiting, result.healing)
+        steps = [*result.changes, *result.waiting, *result.healing]
         before = {**listed.operator_resources, **{s.id: s.before for s in steps if s.before}}
+        if any(step.sets_up_gpus for step in steps):
+            absent = {step.id for step in steps if step.action == "create"}
+            for id in self._setup(desired, listed) - before.keys() - absent:
+                entry = listed.entries.get(id) if id.type not in BY_KIND else None
+                if entry and (applied := self.context.desired_states.baseline(id, entry)):
+                    before[id] = applied.wanted.manifest(None, None)
         return Scene(desired.wanted if desired else {}, before, self.providers.context)
+
+    def _setup(self, desired: DesiredState | None, listed: _Listed) -> set[ObjectId]:
+        """Which objects of the Sync the GPU forecast reads."""
+        wanted = desired.wanted if desired else {}
+        resources = (want.desired.body for id, want in wanted.items() if id[:2] in BY_KIND)
+        return pipeline.setup_ids(
+            chain(wanted, (id for id in listed.entries if id not in wanted)),
+            [*resources, *listed.operator_resources.values()],
+            self.providers.context,
+        )
 
     def _keys(
         self, desired: DesiredState | None, listed: _Listed, policy: SyncPolicy
@@ -161,10 +179,11 @@ class Comparer:
         diffs: dict[DiffKey, ObjectDiff],
     ) -> dict[ObjectId, ObjectDiff]:
         """Namespaces go first, as nothing can be tried in one that is yet to be created."""
-        context = replace(self.context, operator_resources=listed.operator_resources)
-        if desired:
-            context = replace(context, revision=desired.revision, wanted=desired.wanted)
         keys = list(self._keys(desired, listed, policy))
+        if not keys:
+            return {}
+        context = self._context_for(keys, desired, listed)
+        keys = [key._replace(sets_up_gpus=True) if key.id in context.setup else key for key in keys]
         spaces = self._diff_each(context, [key for key in keys if key.id.type == NAMESPACE])
         new = {key.id.name for key, diff in spaces.items() if _creates(diff)}
         rest = [
@@ -175,6 +194,23 @@ class Comparer:
         found = spaces | self._diff_each(context, rest)
         diffs |= found
         return {key.id: diff for key, diff in found.items()}
+
+    def _context_for(
+        self, keys: list[DiffKey], desired: DesiredState | None, listed: _Listed
+    ) -> CompareContext:
+        setup = self._setup(desired, listed)
+        context = replace(self.context, operator_resources=listed.operator_resources, setup=setup)
+        if desired is None:
+            return context
+        crds = desired.expanded.objects.of_kind(CRD)
+        served = {*context.api.discovery.served, *(defined_kind(crd.body) for crd in crds)}
+        return replace(
+            context,
+            revision=desired.revision,
+            wanted=desired.wanted,
+            unserved=[key.id for key in keys if key.wanted and key.id[:2] not in served],
+            allowed=desired.expanded.intent.settings.allow,
+        )
 
     def _diff_each(self, context: CompareContext, keys: list[DiffKey]) -> dict[DiffKey, ObjectDiff]:
         cached = self.cache.diffs
@@ -188,7 +224,11 @@ class Comparer:
         return {key: made.get(key) or cached[key] for key in keys}
 
     def _add_operands(self, result: ComparisonResult, entries: Entries) -> None:
-        applied = {id: body for id, body in result.scene.before.items() if id in entries}
+        applied = {
+            id: body
+            for id, body in result.scene.before.items()
+            if id in entries and id.type in BY_KIND
+        }
         for drift in self.providers.ask(
             "operands", frozenset(applied), lambda context: pipeline.operand_drift(applied, context)
         ):

@@ -1,6 +1,6 @@
 """What the comparison of each object has at hand."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +14,14 @@ from gitopsd.planning.inventory import Entry, Revision, Role
 from gitopsd.planning.steps import Apply, Read, Replace
 from gitopsd.planning.wanted import Seal, Wanted
 from gitopsd.providers.base import State
-from gitopsd.providers.registry import BY_KIND
+from gitopsd.providers.kubernetes.workloads import deletes_claims
 from gitopsd.reconcile.compare.api_errors import classify_error
 from gitopsd.reconcile.compare.dry_run import DryRun, DryRunner
+from gitopsd.reconcile.compare.other_syncs import OtherSyncs
+from gitopsd.reconcile.compare.pod_needs import PodNeeds
 from gitopsd.reconcile.inputs.desired import DesiredStates
+
+_UNVALIDATED = "Not validated: its API is not known to honour a dry run, so none was sent."
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,23 @@ class CompareContext:
     desired_states: DesiredStates
     seal: Seal
     owner: Owner | None
-    still_wanted_by: Callable[[Owner, ObjectId], bool]
+    other_syncs: OtherSyncs
+    pods: PodNeeds
     revision: Revision = field(default=Revision("", ""))
     wanted: Mapping[ObjectId, Wanted] = field(default_factory=dict)
     operator_resources: State = field(default_factory=dict)
+    setup: Collection[ObjectId] = ()
+    """The objects that the GPU forecast reads."""
+    unserved: Collection[ObjectId] = ()
+    """What the commit wants, of kinds that neither the cluster nor the commit defines."""
+    allowed: Collection[str] = ()
+    """The codes of the findings that the Cluster allows."""
+
+    def forget(self) -> None:
+        """Drops what was looked up for the comparison before."""
+        self.dry_runner.forget()
+        self.other_syncs.forget()
+        self.pods.forget()
 
     def serves(self, id: ObjectId, api_version: str) -> bool:
         return self.api.discovery.find(id.type, version_of(api_version)) is not None
@@ -53,16 +70,21 @@ class CompareContext:
     ) -> Apply | Replace:
         """The write that a dry run has tried: the commit's, or one that `heals` to an entry."""
         found = differences(live, dry_run.after, wanted.ignored) if live else ()
-        assessed = wanted.id.type in BY_KIND
+        assessed = wanted.id in self.setup
+        manifest = wanted.manifest(self.owner, live)
+        kept = None if dry_run.replaces else dry_run.after
         common: dict[str, Any] = {
             "id": wanted.id,
             "api_version": wanted.api_version,
             "entry": heals or self.next_entry(wanted),
             "wanted": wanted,
-            "manifest": wanted.manifest(self.owner, live),
+            "manifest": manifest,
             "read": read_of(live) if live else None,
             "before": live if assessed else None,
             "after": dry_run.after if assessed else None,
+            "deletes_claims": bool(live and deletes_claims(live, kept)),
+            "webhooks": webhooks_of(live) if live else (),
+            "notes": self.caveats(manifest),
             "fields": field_changes(wanted.id, found),
             "healing": heals is not None,
             "error": classify_error(dry_run.error, wanted) if dry_run.error else None,
@@ -70,6 +92,15 @@ class CompareContext:
         if dry_run.replaces:
             return Replace(**common)
         return Apply(action="update" if live else "create", rewrite=dry_run.rewrite, **common)
+
+    def caveats(self, body: Json) -> tuple[str, ...]:
+        untried = self.dry_runner.dry_runs and not self.dry_runner.tries(body)
+        return (_UNVALIDATED,) if untried else ()
+
+
+def webhooks_of(live: Json) -> tuple[str, ...]:
+    registers = live["apiVersion"].startswith("admissionregistration.k8s.io/")
+    return tuple(hook["name"] for hook in live.get("webhooks") or ()) if registers else ()
 
 
 def read_of(live: Json) -> Read:

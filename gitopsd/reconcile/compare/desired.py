@@ -3,26 +3,32 @@
 from dataclasses import replace
 from functools import partial
 
+from gitopsd.cluster.errors import TOO_LARGE
+from gitopsd.model.findings import Finding
+from gitopsd.model.impact import not_assessed
 from gitopsd.model.managed import managers
-from gitopsd.model.objects import FIELD_MANAGER
+from gitopsd.model.objects import CONFIG_MAP, FIELD_MANAGER, SECRET, canonical
 from gitopsd.model.paths import dig
+from gitopsd.model.patterns import Item
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import Difference, differences
 from gitopsd.planning.drift import touched_by, writer_of
 from gitopsd.planning.errors import ErrorKind, Need, ObjectError
+from gitopsd.planning.ignored import moved_item
 from gitopsd.planning.inventory import Entry
 from gitopsd.planning.removals import added
 from gitopsd.planning.rewrite import assumed
 from gitopsd.planning.situations import DiffKey, ObjectDiff
-from gitopsd.planning.steps import Step
+from gitopsd.planning.steps import Apply, Replace, Step
 from gitopsd.planning.wanted import Wanted
-from gitopsd.reconcile.compare.adoption import adoption
+from gitopsd.reconcile.compare.adoption import adoption, contested
 from gitopsd.reconcile.compare.api_errors import classify_error
 from gitopsd.reconcile.compare.context import CompareContext, being_deleted
 from gitopsd.reconcile.compare.drift import Drifted, diff_applied, find_drift, only
 from gitopsd.reconcile.compare.dry_run import DryRun
 
 _CLEAN = Drifted(ObjectDiff())
+_ETCD_LIMIT = 1536 * 1024
 
 
 def diff_new(context: CompareContext, key: DiffKey) -> ObjectDiff:
@@ -30,10 +36,10 @@ def diff_new(context: CompareContext, key: DiffKey) -> ObjectDiff:
     if blocked := _blocked(context, key, wanted):
         return blocked
     created = None
-    if key.seen is None and not key.wait and context.dry_runner.dry_runs:
+    if key.seen is None and not key.wait and context.dry_runner.tries(wanted.desired.body):
         created = context.dry_runner.creation(wanted.manifest(context.owner, None))
         if created and not created.error:
-            return ObjectDiff(change=context.step(wanted, None, created))
+            return _creation(context, key, _CLEAN, created)
     live = context.get(key.id, wanted.api_version)
     if live is None:
         return _creation(context, key, _CLEAN, created)
@@ -41,9 +47,10 @@ def diff_new(context: CompareContext, key: DiffKey) -> ObjectDiff:
         return _write(context, key, live, _CLEAN)
     refusal, notes = adoption(context, wanted, live)
     if refusal:
-        return ObjectDiff(error=ObjectError(ErrorKind.FORBIDDEN, (refusal,)), recheck=True)
+        return _not_ours(refusal)
     diff = _write(context, key, live, _CLEAN)
-    return replace(diff, change=diff.change and replace(diff.change, notes=notes))
+    change = diff.change and replace(diff.change, notes=(*diff.change.notes, *notes))
+    return replace(diff, change=change)
 
 
 def diff_changed(context: CompareContext, key: DiffKey) -> ObjectDiff:
@@ -51,6 +58,10 @@ def diff_changed(context: CompareContext, key: DiffKey) -> ObjectDiff:
     if blocked := _blocked(context, key, wanted):
         return blocked
     live = context.get(key.id, wanted.api_version)
+    if refusal := contested(context, wanted, live):
+        return _not_ours(refusal)
+    if live and key.entry and (error := _ambiguous_ignore(context, wanted, key.entry)):
+        return ObjectDiff(error=error)
     return _write(context, key, live, _drift(context, wanted, key.entry, live))
 
 
@@ -62,6 +73,8 @@ def diff_drift(context: CompareContext, key: DiffKey) -> ObjectDiff:
     if blocked := _blocked(context, key, wanted):
         return blocked
     live = context.get(key.id, wanted.api_version)
+    if refusal := contested(context, wanted, live):
+        return _not_ours(refusal)
     drifted = _drift(context, wanted, entry, live)
     if drifted.unrecorded:
         return _write(context, key, live, drifted)
@@ -69,10 +82,32 @@ def diff_drift(context: CompareContext, key: DiffKey) -> ObjectDiff:
     return replace(drifted.diff, entry=restored if restored != entry else None)
 
 
+def _not_ours(refusal: Finding) -> ObjectDiff:
+    return ObjectDiff(error=ObjectError(ErrorKind.FORBIDDEN, (refusal,)), recheck=True)
+
+
+def _ambiguous_ignore(context: CompareContext, wanted: Wanted, entry: Entry) -> ObjectError | None:
+    """An ignored index that now stands for another item would undo the first one's live value."""
+    has_items = any(isinstance(step, Item) for pattern in wanted.ignored for step in pattern)
+    applied = context.desired_states.baseline(wanted.id, entry) if has_items else None
+    item = applied and moved_item(applied.wanted.ignored, wanted.ignored, wanted.desired.body)
+    if not item:
+        return None
+    message = (
+        f"the Cluster ignores a field of {wanted.id} by the index [{item.position}], "
+        f"where {item.value} was and no longer is"
+    )
+    hint = f"In that `ignore` path, write [name={item.value}] in place of the index."
+    finding = wanted.desired.finding("sync/ignore-moved", (), message, hint)
+    return ObjectError(ErrorKind.INVALID, (finding,))
+
+
 def _blocked(context: CompareContext, key: DiffKey, wanted: Wanted) -> ObjectDiff | None:
     """Where its kind or its namespace is missing. The plan may be about to create that."""
     if not context.serves(key.id, wanted.api_version):
-        why = f"the cluster does not serve {key.id.kind} of {wanted.api_version} yet"
+        why = f"the cluster does not serve {key.id.kind} of {wanted.api_version}"
+        other = context.api.discovery.find(key.id.type)
+        why += f", but of {other.api_version}: change its apiVersion" if other else " yet"
         return _awaiting(context, wanted, why, wait=why)
     if not key.namespace_is_new:
         return None
@@ -125,8 +160,19 @@ def _creation(
     if dry_run is None:  # Someone created it just now.
         return ObjectDiff(wait="it has just appeared", recheck=True, judged=False)
     step = context.step(wanted, None, dry_run)
-    step = replace(step, overwrites_drift=drifted.diff.drift is not None)
-    return _with_change(drifted.diff, step, key)
+    if drifted.diff.drift:
+        step = _recreation(step, drifted.diff.healing)
+    return _with_change(context, drifted.diff, step, key)
+
+
+def _recreation(step: Apply | Replace, healing: Step | None) -> Apply | Replace:
+    """The nodes may still run what was deleted, so the change is judged against that."""
+    step = replace(step, overwrites_drift=True)
+    if healing or not step.sets_up_gpus:
+        return replace(step, before=healing.after if healing else None)
+    reason = f"{step.id} was deleted, and what it was before is unknown"
+    hint = "Compare the commit with what the nodes run."
+    return replace(step, impact=not_assessed(reason, hint, step.wanted.desired.locate()))
 
 
 def _update(context: CompareContext, key: DiffKey, live: Json, drifted: Drifted) -> ObjectDiff:
@@ -140,7 +186,7 @@ def _update(context: CompareContext, key: DiffKey, live: Json, drifted: Drifted)
         return ObjectDiff(entry=entry, judged=is_clean)
     diff, overwrites = _drift_met(drifted, found, live, manifest)
     step = replace(context.step(wanted, live, dry_run), overwrites_drift=overwrites)
-    return _with_change(diff, step, key)
+    return _with_change(context, diff, step, key)
 
 
 def _try_update(context: CompareContext, key: DiffKey, live: Json, manifest: Json) -> DryRun:
@@ -179,5 +225,21 @@ def _unclaimed_manifest(context: CompareContext, key: DiffKey, live: Json) -> Js
     return baseline.wanted.manifest(context.owner, live) if baseline else None
 
 
-def _with_change(diff: ObjectDiff, step: Step, key: DiffKey) -> ObjectDiff:
+def _with_change(
+    context: CompareContext, diff: ObjectDiff, step: Apply | Replace, key: DiffKey
+) -> ObjectDiff:
+    if error := _too_large(context, step):
+        return replace(diff, error=error)
     return replace(diff, change=step, wait=key.wait, recheck=diff.recheck or bool(step.error))
+
+
+def _too_large(context: CompareContext, step: Apply | Replace) -> ObjectError | None:
+    """A dry run stops short of etcd. The server itself limits a ConfigMap and a Secret."""
+    code = "cluster/too-large"
+    if step.id.type in (CONFIG_MAP, SECRET) or code in context.allowed:
+        return None
+    if (size := len(canonical(step.manifest))) <= _ETCD_LIMIT:
+        return None
+    message = f"{step.id} is too large: its size is {size / 2**20:.1f} MiB, and etcd stores 1.5 MiB"
+    hint = f"{TOO_LARGE} If your etcd takes more, add {code} to the Cluster's `allow`."
+    return ObjectError(ErrorKind.INVALID, (step.wanted.desired.finding(code, (), message, hint),))

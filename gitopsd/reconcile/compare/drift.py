@@ -4,19 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from gitopsd.model.objects import ObjectId, ObjectRef
+from gitopsd.model.objects import NODE, ObjectId, ObjectRef
 from gitopsd.model.plan import Drift
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import Difference, differences
 from gitopsd.planning.drift import drift_fields, is_our_own
-from gitopsd.planning.inventory import Entry
+from gitopsd.planning.inventory import EXPIRED, Entry
 from gitopsd.planning.situations import ObjectDiff
+from gitopsd.planning.wanted import Wanted
+from gitopsd.providers.kubernetes.workloads import deletes_itself
+from gitopsd.reconcile.compare.adoption import keeper
 from gitopsd.reconcile.compare.context import CompareContext, being_deleted
 from gitopsd.reconcile.compare.dry_run import DryRun
 
 NO_BASELINE = (
     "It has changed since it was applied, but the commit that it came from cannot be read or "
     "now expands differently, so the fields are unknown and it is not healed."
+)
+_NODE_IS_GONE = (
+    "A Node is left to its kubelet to register. If it is gone for good, take it out of Git."
 )
 
 
@@ -47,6 +53,8 @@ def find_drift(context: CompareContext, id: ObjectId, entry: Entry, live: Json |
     if live and (why := being_deleted(live)):
         note = f"It is created again once it is gone: {why}."
         return Drifted(ObjectDiff(drift=Drift(object=ref, deleted=True, note=note), wait=why))
+    if keeper(context, live):
+        return Drifted(ObjectDiff(forget=True))
     baseline = context.desired_states.baseline(id, entry)
     if baseline is None:
         drift = Drift(object=ref, deleted=live is None, note=NO_BASELINE)
@@ -54,12 +62,7 @@ def find_drift(context: CompareContext, id: ObjectId, entry: Entry, live: Json |
     wanted, dry_runner = baseline.wanted, context.dry_runner
     manifest = wanted.manifest(context.owner, live)
     if live is None:
-        dry_run = dry_runner.creation(manifest)
-        if dry_run is None:  # It came back just now.
-            return Drifted(ObjectDiff(recheck=True, judged=False))
-        healing = context.step(wanted, None, dry_run, heals=entry)
-        drift = Drift(object=ref, deleted=True)
-        return Drifted(ObjectDiff(healing=healing, drift=drift, recheck=bool(dry_run.error)))
+        return Drifted(_deleted(context, wanted, entry))
     dry_run = dry_runner.update(live, manifest, wanted.ignored, undo_additions=True)
     if unanswered := _unanswered(dry_run):
         raise unanswered
@@ -72,6 +75,19 @@ def find_drift(context: CompareContext, id: ObjectId, entry: Entry, live: Json |
     drift = Drift(object=ref, fields=drift_fields(found, live, wanted, baseline.commit))
     healing = context.step(wanted, live, dry_run, heals=entry)
     return Drifted(ObjectDiff(healing=healing, drift=drift, recheck=bool(dry_run.error)), found)
+
+
+def _deleted(context: CompareContext, wanted: Wanted, entry: Entry) -> ObjectDiff:
+    if deletes_itself(wanted.desired.body):
+        return ObjectDiff(entry=entry._replace(live=EXPIRED))
+    drift = Drift(object=ObjectRef.to(wanted.id, entry.api_version), deleted=True)
+    if wanted.id.type == NODE:
+        return ObjectDiff(drift=drift.model_copy(update={"note": _NODE_IS_GONE}), recheck=True)
+    dry_run = context.dry_runner.creation(wanted.manifest(context.owner, None))
+    if dry_run is None:  # It came back just now.
+        return ObjectDiff(recheck=True, judged=False)
+    healing = context.step(wanted, None, dry_run, heals=entry)
+    return ObjectDiff(healing=healing, drift=drift, recheck=bool(dry_run.error))
 
 
 def only(drifted: Drifted, kept: Sequence[Difference]) -> ObjectDiff:

@@ -1,18 +1,25 @@
 """What a write would leave, according to the server's dry run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from gitopsd.cluster.api import Api
 from gitopsd.cluster.errors import ApiError
-from gitopsd.model.paths import FieldPath, with_value
+from gitopsd.model.objects import NODE, OVERLAY_MANAGER, Kind, ObjectId
+from gitopsd.model.paths import dig, with_value
+from gitopsd.model.patterns import Pattern
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import differences
 from gitopsd.planning.removals import added, dropped, without
-from gitopsd.planning.rewrite import assumed, forced, patch_to
+from gitopsd.planning.rewrite import assumed, forced, patch_to, version_moves, without_dropped
+from gitopsd.providers.kubernetes.scope import is_built_in
+from gitopsd.providers.registry import BY_KIND
 
 _STAND_IN = "default"
+_API_SERVICE = Kind("apiregistration.k8s.io", "APIService")
+_CARRIES_OUT_DRY_RUNS = frozenset({"apps.cozystack.io"})
+"""Seen to do so, and thus never sent one, whatever stands in front of it."""
 
 
 class DryRun(NamedTuple):
@@ -28,14 +35,23 @@ class DryRun(NamedTuple):
 
 @dataclass(frozen=True)
 class DryRunner:
-    """Tries writes on the server or, without `dry_runs`, works out what they would leave."""
+    """The only sender of dry runs. Where none may be sent, it works out what they would leave."""
 
     api: Api
     dry_runs: bool = True
+    """False for a caller who has no right to write."""
+    _honouring: dict[str, bool] = field(default_factory=dict)
+
+    def tries(self, body: Json) -> bool:
+        """Only built-in groups and CRDs honour a dry run: an aggregated API may carry it out."""
+        kind = ObjectId.of(body).type
+        if not self.dry_runs or kind.group in _CARRIES_OUT_DRY_RUNS:
+            return False
+        return is_built_in(kind) or kind in BY_KIND or self._is_crd(body["apiVersion"])
 
     def creation(self, manifest: Json) -> DryRun | None:
         """None where the object exists. A new one thus costs no request but this."""
-        if not self.dry_runs:
+        if not self.tries(manifest):
             return DryRun(manifest)
         try:
             applied = self.api.apply(manifest, dry_run=True)
@@ -43,10 +59,24 @@ class DryRunner:
             return DryRun(manifest, error=refusal)
         return DryRun(applied.body) if applied.created else None
 
+    def deletion(self, live: Json) -> ApiError | None:
+        try:
+            if self.tries(live):
+                self.api.delete(ObjectId.of(live), dry_run=True)
+        except ApiError as refusal:
+            return refusal
+        return None
+
+    def overlay(self, live: Json, manifest: Json) -> Json:
+        """Raises where another manager owns one of the fields."""
+        if not self.tries(live):
+            return assumed(live, manifest)
+        return self.api.apply(manifest, dry_run=True, manager=OVERLAY_MANAGER, force=False).body
+
     def flaw(self, manifest: Json) -> ApiError | None:
         """What is wrong with an object whose namespace does not exist yet, tried in another."""
         elsewhere = with_value(manifest, ("metadata", "namespace"), _STAND_IN)
-        refusal = self._as_new(elsewhere) if self.dry_runs else None
+        refusal = self._as_new(elsewhere) if self.tries(manifest) else None
         if refusal and not refusal.by_admission and (refusal.malformed or refusal.status == 422):
             return refusal
         return None
@@ -55,14 +85,14 @@ class DryRunner:
         self,
         live: Json,
         manifest: Json,
-        ignored: Sequence[FieldPath],
+        ignored: Sequence[Pattern],
         *,
         undo_additions: bool,
         previous: Json | None = None,
     ) -> DryRun:
         """`previous` is the manifest applied last, for when managedFields no longer tells."""
-        if not self.dry_runs:
-            return DryRun(assumed(live, manifest))
+        if not self.tries(manifest):
+            return _untried(live, manifest, previous)
         try:
             claimed = self.api.apply(previous, dry_run=True).body if previous else live
             applied = self.api.apply(manifest, dry_run=True).body
@@ -78,25 +108,28 @@ class DryRunner:
         return cleaned if differences(applied, cleaned.after) else DryRun(applied)
 
     def _despite(
-        self, refusal: ApiError, live: Json, manifest: Json, ignored: Sequence[FieldPath]
+        self, refusal: ApiError, live: Json, manifest: Json, ignored: Sequence[Pattern]
     ) -> DryRun:
         """An apply also fails on what it leaves: another writer's `valueFrom`, an emptied map."""
-        if refusal.status != 422 or refusal.by_admission:
+        moves = version_moves(live) if refusal.status == 500 else ()
+        if (refusal.status != 422 and not moves) or refusal.by_admission:
             return DryRun(assumed(live, manifest), error=refusal)
+        if moves and (flaw := self._as_new(manifest)):  # A patch would drop a misspelt field.
+            return DryRun(assumed(live, manifest), error=flaw)
         unwanted = dropped(live, live, manifest, ignored) | added(live, manifest, ignored)
-        rewritten = self._rewritten(live, forced(without(live, unwanted, manifest), manifest))
+        target = forced(without(live, unwanted, manifest), manifest)
+        rewritten = self._rewritten(live, target, moves)
         if rewritten.error is None:
             return rewritten
-        if not refusal.immutable:
+        if not refusal.immutable or ObjectId.of(live).type == NODE:
             return DryRun(assumed(live, manifest), error=refusal)
         flaw = self._as_new(manifest)
-        # The old object still holds its addresses and ports.
-        if flaw and flaw.causes and all("already allocated" in c.message for c in flaw.causes):
+        if flaw and flaw.taken:  # The old object still holds its addresses and ports.
             flaw = None
         return DryRun(assumed(live, manifest), error=flaw, replaces=flaw is None)
 
-    def _rewritten(self, live: Json, target: Json) -> DryRun:
-        patch = patch_to(live, target)
+    def _rewritten(self, live: Json, target: Json, more: tuple[Json, ...] = ()) -> DryRun:
+        patch = (*patch_to(live, target), *more)
         try:
             return DryRun(self.api.patch(live, list(patch), dry_run=True), patch)
         except ApiError as refusal:
@@ -109,3 +142,28 @@ class DryRunner:
         except ApiError as refusal:
             return None if refusal.reason == "AlreadyExists" else refusal
         return None
+
+    def _is_crd(self, api_version: str) -> bool:
+        """An APIService that names no Service is served by the API server itself."""
+        if api_version not in self._honouring:
+            group, _, version = api_version.rpartition("/")
+            id = ObjectId(*_API_SERVICE, "", f"{version}.{group}")
+            try:  # A confined account may read nothing outside its namespaces.
+                found = replace(self.api, impersonating="").get(id)
+            except ApiError as refusal:
+                if not refusal.forbidden:
+                    raise
+                found = None
+            self._honouring[api_version] = bool(found) and not dig(found, "spec", "service")
+        return self._honouring[api_version]
+
+    def forget(self) -> None:
+        """What serves a group may have changed since it was asked."""
+        self._honouring.clear()
+
+
+def _untried(live: Json, manifest: Json, previous: Json | None) -> DryRun:
+    """An API that keeps no managedFields leaves in place what an apply no longer has."""
+    cleaned = without_dropped(live, previous, manifest) if previous else live
+    after = assumed(cleaned, manifest)
+    return DryRun(after, () if cleaned == live else patch_to(live, after))

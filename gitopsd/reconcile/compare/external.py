@@ -21,7 +21,6 @@ from gitopsd.planning.diff import Difference, differences, field_changes
 from gitopsd.planning.drift import drift_fields, writer_of
 from gitopsd.planning.errors import ErrorKind
 from gitopsd.planning.inventory import Entry
-from gitopsd.planning.rewrite import assumed
 from gitopsd.planning.situations import DiffKey, ObjectDiff
 from gitopsd.planning.steps import Overlay, RecordOnly
 from gitopsd.planning.wanted import Wanted
@@ -132,10 +131,7 @@ def _overlay(
     if overlay is None and all(manager.name != OVERLAY_MANAGER for manager in managers(live)):
         return None
     id, manifest = ObjectId.of(live), _manifest(overlay, live)
-    if context.dry_runner.dry_runs:
-        after = context.api.apply(manifest, dry_run=True, manager=OVERLAY_MANAGER, force=False).body
-    else:
-        after = assumed(live, manifest)
+    after = context.dry_runner.overlay(live, manifest)
     if not (found := differences(live, after)):
         return None
     return Overlay(

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from heapq import nsmallest
 from typing import NamedTuple
 
-from gitopsd.model.health import Health, HealthState, ObjectHealth, worst
+from gitopsd.model.health import HEALTHY, Health, HealthState, ObjectHealth, worst
 from gitopsd.model.objects import ObjectId, ObjectRef
-from gitopsd.planning.inventory import Entries
+from gitopsd.planning.inventory import EXPIRED, Entries
 from gitopsd.planning.records import MOST_ITEMS
 from gitopsd.reconcile.compare.live import Seen
 
@@ -34,6 +34,8 @@ def object_health(
     for id, entry in entries.items():
         if found := seen.get((id, entry.api_version)):
             healths[id] = found.health
+        elif entry.live == EXPIRED:
+            healths[id] = HEALTHY
         elif not entry.leaving:
             healths[id] = _MISSING
     return {**healths, **steered}

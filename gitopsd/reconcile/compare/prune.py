@@ -1,22 +1,24 @@
 """Decides what becomes of an object that has left Git."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from gitopsd.cluster.errors import ApiError
 from gitopsd.model.objects import CRD, NAMESPACE, PRUNE_ANNOTATION, ObjectId
-from gitopsd.model.ownership import Owner, is_kept
+from gitopsd.model.ownership import Owner, outlives_git
 from gitopsd.model.record import Json
 from gitopsd.planning.inventory import Entry
 from gitopsd.planning.situations import DiffKey, ObjectDiff
 from gitopsd.planning.steps import Delete
 from gitopsd.planning.wanted import Wanted, defined_kind
+from gitopsd.providers.kubernetes.workloads import NEEDED_BY_PODS, deletes_claims
 from gitopsd.providers.registry import BY_KIND
 from gitopsd.reconcile.compare.api_errors import classify_unplaced
-from gitopsd.reconcile.compare.context import CompareContext, being_deleted, read_of
+from gitopsd.reconcile.compare.context import CompareContext, being_deleted, read_of, webhooks_of
 from gitopsd.reconcile.compare.drift import find_drift
 
 _KEEP = f'To leave it running instead, put it back with the annotation {PRUNE_ANNOTATION}: "false".'
+_PODS_UNSEEN = "Whether a pod still names it is unknown, for want of the right to list pods."
 
 
 def diff_prune(context: CompareContext, key: DiffKey) -> ObjectDiff:
@@ -28,32 +30,74 @@ def diff_prune(context: CompareContext, key: DiffKey) -> ObjectDiff:
         return ObjectDiff(entry=None if entry.leaving else entry._replace(role="leaving"))
     served = context.serves(id, entry.api_version)
     live = context.get(id, entry.api_version if served else resource.api_version)
-    if live is None or Owner.of(live) != context.owner or is_kept(live):
+    if live is None or Owner.of(live) != context.owner or outlives_git(live):
         return ObjectDiff(forget=True)
     entry = entry if entry.leaving else entry._replace(role="leaving")
     if why := being_deleted(live):
         return ObjectDiff(entry=entry, wait=why)
     if user := _user(id, live, context.wanted):
         return ObjectDiff(entry=entry, wait=f"it is kept while Git wants {user}", recheck=True)
+    if namesake := _namesake(id, context.unserved):
+        why = f"it is kept while {namesake}, which may be meant to be the same, cannot be applied"
+        return ObjectDiff(entry=entry, wait=why, recheck=True)
+    if heir := context.other_syncs.claimant(id, context.revision.commit):
+        return ObjectDiff(entry=entry, wait=f"it is kept for Sync {heir}", recheck=True)
     return _deletion(context, entry, live)
 
 
 def _deletion(context: CompareContext, entry: Entry, live: Json) -> ObjectDiff:
     id = ObjectId.of(live)
-    step = Delete(id=id, api_version=live["apiVersion"], entry=entry, read=read_of(live))
+    step = Delete(
+        id=id,
+        api_version=live["apiVersion"],
+        entry=entry,
+        read=read_of(live),
+        before=live if id in context.setup else None,
+        deletes_claims=deletes_claims(live, None),
+        webhooks=webhooks_of(live),
+        notes=context.caveats(live),
+    )
     comparable = entry.wanted and live["apiVersion"] == entry.api_version
     diff = find_drift(context, id, entry, live).diff if comparable else ObjectDiff()
-    diff = replace(diff, change=step, entry=entry)
-    try:
-        if context.dry_runner.dry_runs:
-            context.api.delete(id, dry_run=True)
-    except ApiError as refusal:
-        error = classify_unplaced(refusal, step.ref).with_hint(_KEEP)
-        if id.type not in (*BY_KIND, NAMESPACE, CRD):
-            return replace(diff, error=error, recheck=True)
+    diff = _after_its_pods(context, replace(diff, entry=entry), _tried(context, step, live))
+    return replace(diff, recheck=diff.recheck or bool(diff.change and diff.change.error))
+
+
+def _tried(context: CompareContext, step: Delete, live: Json) -> Delete:
+    if (refusal := context.dry_runner.deletion(live)) is None:
+        return step
+    error = classify_unplaced(refusal, step.ref).with_hint(_KEEP)
+    if step.id.type in (*BY_KIND, NAMESPACE, CRD):
         # It is held anyway, and a held deletion holds nothing else.
-        return replace(diff, change=replace(step, notes=(error.message,)))
-    return diff
+        return replace(step, notes=(error.message,))
+    return replace(step, error=error)
+
+
+def _after_its_pods(context: CompareContext, diff: ObjectDiff, step: Delete) -> ObjectDiff:
+    """Old pods outlast the commit that replaces them, and must be able to start again."""
+    try:
+        user = context.pods.user(step.id) if step.id.type in NEEDED_BY_PODS else None
+    except ApiError as refusal:
+        if not refusal.forbidden:
+            raise
+        return replace(diff, change=replace(step, notes=(*step.notes, _PODS_UNSEEN)))
+    if user is None:
+        return replace(diff, change=step)
+    why = f"it is deleted once {user} no longer names it"
+    return replace(diff, change=step, wait=why, recheck=True)
+
+
+def _namesake(id: ObjectId, unserved: Iterable[ObjectId]) -> ObjectId | None:
+    """A slip in `apiVersion` or `kind` makes one object look like two."""
+    return next(
+        (
+            other
+            for other in unserved
+            if other.name == id.name and (not id.namespace or other.namespace == id.namespace)
+            if other.kind == id.kind or other.group == id.group
+        ),
+        None,
+    )
 
 
 def _user(id: ObjectId, live: Json, wanted: Mapping[ObjectId, Wanted]) -> ObjectId | None:

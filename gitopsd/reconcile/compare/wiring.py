@@ -8,6 +8,8 @@ from gitopsd.model.ownership import Owner
 from gitopsd.model.resources import Sync
 from gitopsd.reconcile.compare.context import CompareContext
 from gitopsd.reconcile.compare.dry_run import DryRunner
+from gitopsd.reconcile.compare.other_syncs import OtherSyncs
+from gitopsd.reconcile.compare.pod_needs import PodNeeds
 from gitopsd.reconcile.inputs.cluster import Target
 from gitopsd.reconcile.inputs.desired import DesiredStates
 from gitopsd.reconcile.inputs.git import GitSource
@@ -33,4 +35,6 @@ def build_context(
         desired_states.follow(sync)
     owner = Owner(sync.metadata.namespace, sync.name) if sync else None
     dry_runner = DryRunner(target.api, dry_runs)
-    return CompareContext(target.api, dry_runner, desired_states, seal, owner, store.still_wants)
+    others = OtherSyncs(sync, store, desired_states.wanted_at)
+    pods = PodNeeds(target.api)
+    return CompareContext(target.api, dry_runner, desired_states, seal, owner, others, pods)

@@ -71,6 +71,7 @@ class Worker:
         self._last: Result | None = None
         self._poll_lock = threading.Lock()
         self._poll_since: float | None = None
+        self._awaits_fetch = False
         self.thread = threading.Thread(target=self._work, name=f"sync {sync.name}", daemon=True)
 
     def update(self, sync: Sync) -> None:
@@ -91,7 +92,8 @@ class Worker:
         while (since := self._poll_since) is not None:
             began, source = time.monotonic(), self.source
             try:
-                if source.poll(since):
+                if source.poll(since) or self._awaits_fetch:
+                    self._awaits_fetch = False
                     self.timer.set()
             except Exception:
                 log.exception("the fetch crashed", extra={"sync": self.sync.name})
@@ -175,6 +177,9 @@ class Worker:
                 self.timer.set(due - time.monotonic())
         for moment in moments:
             self.timer.set((moment - now).total_seconds())
+        if result.awaits_fetch and any(hold.window for hold in result.holds or ()):
+            self._awaits_fetch = True
+            self.poll_soon(time.monotonic())
         if "progressing" in result.health.states:
             self.timer.set(ANSWERS_LAST)
         self.timer.set(_HOUSEKEEPING)

@@ -1,6 +1,7 @@
 """Commits, expanded for one cluster: the one to apply, and those that drift is judged against."""
 
 import threading
+from collections.abc import Collection
 from typing import NamedTuple
 
 from gitopsd.cluster.api import Api
@@ -60,6 +61,11 @@ class DesiredStates:
                 if wanted and wanted.digest == entry.wanted:
                     return Baseline(wanted, revision.commit)
         return None
+
+    def wanted_at(self, revision: Revision) -> Collection[ObjectId]:
+        """What another folder of the repository wants. Nothing of it is kept."""
+        snapshot = self._source.at(revision.commit) if revision.commit else None
+        return self._build(snapshot, revision).wanted.keys() if snapshot else ()
 
     def _load(self, revision: Revision) -> DesiredState | None:
         desired = self._old.pop(revision, None)

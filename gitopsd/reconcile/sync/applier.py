@@ -28,6 +28,7 @@ from gitopsd.planning.steps import (
     Replace,
     Restore,
     Step,
+    is_obstacle,
     tiers,
 )
 from gitopsd.planning.wanted import defined_kind
@@ -64,6 +65,8 @@ class Applier:
             earlier = len(result.steps)
             in_parallel(attempt, [step for step in tier if step.healing or not stopped])
             self._await_crds(result.steps[earlier:])
+        if chosen.staged and any(map(is_obstacle, result.steps)):
+            time.sleep(_SCHEMA_LAG)  # Nothing tells when admission has heard of a change.
 
     def _attempt(self, step: Step, result: ApplyResult) -> None:
         try:

@@ -12,7 +12,7 @@ from gitopsd.planning.outcomes import Pass, RunOutcome, needs_replan
 from gitopsd.planning.policy import SyncPolicy
 from gitopsd.planning.steps import Restore
 from gitopsd.planning.wanted import DesiredState
-from gitopsd.planning.windows import window_findings
+from gitopsd.planning.windows import is_fresh, window_findings
 from gitopsd.reconcile.compare.comparer import Comparer
 from gitopsd.reconcile.compare.health import summarize
 from gitopsd.reconcile.compare.wiring import build_context
@@ -42,6 +42,7 @@ class Reconciler:
     def run(self, sync: Sync, policy: SyncPolicy) -> Result:
         result = Result(clock.now(), self.source.fetched or FetchResult())
         self._expire_diffs(policy)
+        policy = _trusting(policy, sync, result)
         try:
             desired = self._render(sync, result)
             result.findings += window_findings(sync.spec.windows, result.started)
@@ -107,6 +108,15 @@ class Reconciler:
         if policy.requested or rights != self._policy:
             self.comparer.cache.invalidate(Event.POLICY_CHANGED)
         self._policy = rights
+
+
+def _trusting(policy: SyncPolicy, sync: Sync, result: Result) -> SyncPolicy:
+    """A window releases only what is known to be the tip."""
+    fetched = None if result.source.error else result.source.at
+    if not policy.window_open or is_fresh(sync.spec.windows, fetched, result.started):
+        return policy
+    result.awaits_fetch = result.source.error is None
+    return replace(policy, window_open=False)
 
 
 def build_reconciler(

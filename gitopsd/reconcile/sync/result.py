@@ -33,6 +33,8 @@ class Result:
     health: Summary = field(default_factory=Summary)
     drifted: int = 0
     notices: list[Notice] = field(default_factory=list)
+    awaits_fetch: bool = False
+    """A window is open, and counts once Git has been asked again."""
 
     @property
     def failed(self) -> bool:
