@@ -17,6 +17,8 @@ GPUS_PER_NODE = 8
 MIG_CONFIG = "nvidia.com/mig.config"
 PLUGIN_CONFIG = "nvidia.com/device-plugin.config"
 _PLUGIN = "nvidia-device-plugin"
+_MPS = "mps-control-daemon-ctr"
+_MPS_CAPABLE = "nvidia.com/mps.capable"
 _VM_PLUGINS = ("nvidia-sandbox-device-plugin-ctr", "nvidia-kata-sandbox-device-plugin-ctr")
 _WHOLE = "nvidia.com/gpu"
 _FOR_VMS = "nvidia.com/GA100"
@@ -34,6 +36,8 @@ class Operands(Programs):
         self._layouts: dict[str, Layout] = {}
         self._layout_asked: dict[str, tuple[str, str]] = {}
         self._cut_off: set[str] = set()
+        self._configs: dict[str, Json | None] = {}
+        self._mps: dict[str, tuple[Json | None, list[str]]] = {}
         self._plugins: dict[str, tuple[object, dict[str, int] | None]] = {}
 
     def state(self, pod: Json, node: Json, pods: Sequence[Json]) -> State | None:
@@ -51,7 +55,27 @@ class Operands(Programs):
         if any(container(pod, name) and runs(pod) for pod in pods for name in _VM_PLUGINS):
             return {_FOR_VMS: GPUS_PER_NODE}
         plugins = [pod for pod in pods if container(pod, _PLUGIN) and runs(pod)]
+        if plugins:
+            self._share(plugins[0], node, pods)
         return (self._advertised(plugins[0], node) if plugins else None) or {}
+
+    def _share(self, plugin: Json, node: Json, pods: Sequence[Json]) -> None:
+        """The MPS daemon takes the GPUs for itself, and its clients end with it."""
+        name, uid = name_of(node), plugin["metadata"]["uid"]
+        if uid not in self._configs:
+            return
+        mps = dig(self._configs[uid], "sharing", "mps")
+        if bool(mps) != (label(node, _MPS_CAPABLE) == "true"):
+            labels = {_MPS_CAPABLE: str(bool(mps)).lower()}
+            self._kube.patch("Node", name, {"metadata": {"labels": labels}})
+        daemons = [pod["metadata"]["uid"] for pod in pods if container(pod, _MPS) and runs(pod)]
+        was, daemon = self._mps.get(name, (None, []))
+        if mps != was or (mps and daemon and daemons != daemon):
+            self._cut_off |= {pod["metadata"]["uid"] for pod in pods if gpus(pod) and runs(pod)}
+            self._kube.patch(
+                "Node", name, {"metadata": {"annotations": {"mps": f"{mps} {daemons}"}}}
+            )
+        self._mps[name] = mps, daemons
 
     def _partition(self, manager: Json, node: Json, pods: Sequence[Json]) -> None:
         """The MIG manager reads its file when it starts, and when the node's label changes."""
@@ -75,7 +99,7 @@ class Operands(Programs):
         uid, cause = plugin["metadata"]["uid"], (label(node, PLUGIN_CONFIG), layout)
         known = self._plugins.get(uid)
         if not known or known[0] != cause or known[1] is None:
-            config = self._plugin_config(plugin, node)
+            config = self._configs[uid] = self._plugin_config(plugin, node)
             own = variables(container(plugin, _PLUGIN) or {})
             self._plugins[uid] = cause, None if config is None else _devices(layout, config, own)
         return self._plugins[uid][1]

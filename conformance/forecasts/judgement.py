@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from conformance.forecasts.observation import Condition, Effects, without_hash
+from conformance.forecasts.observation import Condition, Effects, Snapshot, without_hash
 from gitopsd.model.record import Json
 
 _HEALTH: dict[Condition, tuple[str, ...]] = {
@@ -49,6 +49,15 @@ def differences(
             yield f"{aspect}: not foretold: {', '.join(sorted(missed))}"
         if in_vain and not (broken and aspect in _OF_NODES):
             yield f"{aspect}: did not happen: {', '.join(sorted(in_vain))}"
+
+
+def unsaid_failures(plan: Json, after: Snapshot) -> Iterator[str]:
+    """Where the operator gave up on a node with its jobs still there, the plan names one."""
+    notes = " ".join(plan["impact"]["notes"])
+    for node in sorted(after.in_state("upgrade-failed")):
+        left = after.gpu_pods({node})
+        if left and not any(pod in notes for pod in left):
+            yield f"failure: not foretold: {node}"
 
 
 def health_differences(reported: str, condition: Condition) -> Iterator[str]:

@@ -72,6 +72,7 @@ def _kinds(outcome: Outcome) -> list[str]:
 def _report(line: int, outcome: Outcome) -> None:
     mark = "UNSAFE" if outcome.falsely_safe else "DIFFERS" if outcome.differences else "ok"
     paths = ", ".join(".".join(path[-3:]) for path, _ in outcome.edit)
-    print(f"{line:4} {mark if outcome.seen else '-':7} {outcome.plan['verdict']:14} {paths:.150}")
+    verdict = outcome.plan["verdict"]
+    print(f"{line:4} {mark if outcome.seen else '-':7} {verdict:14} {paths:.150}", flush=True)
     for difference in outcome.differences:
         print(f"{'':13}{difference}")

@@ -4,7 +4,12 @@ from dataclasses import dataclass, field
 from random import Random
 
 from conformance.forecasts.edits import Edit, edited
-from conformance.forecasts.judgement import differences, foretold, health_differences
+from conformance.forecasts.judgement import (
+    differences,
+    foretold,
+    health_differences,
+    unsaid_failures,
+)
 from conformance.forecasts.observation import Condition, Effects, Snapshot, observed
 from conformance.forecasts.setups import documents, surroundings
 from conformance.forecasts.workloads import Workloads
@@ -59,6 +64,7 @@ class Trial:
         before = Snapshot(rig)
         rig.witness.start_over()
         outcome.differences += self._apply()
+        self._reload(setup, before)
         outcome.differences += self._check_health(outcome)
         spared = self._let_finish(closed)
         after = Snapshot(rig)
@@ -69,6 +75,7 @@ class Trial:
         said.pods_lost.difference_update(spared)
         broken = after.cordoned if stuck else set()
         outcome.differences += differences(said, outcome.seen, closed=closed, broken=broken)
+        outcome.differences += unsaid_failures(outcome.plan, after)
         self._go_on(setup, outcome.condition)
         return outcome
 
@@ -89,6 +96,13 @@ class Trial:
         errors = [each["message"] for each in result["findings"] if each["severity"] == "error"]
         held = [f"{hold['object']['name']} is still held" for hold in result.get("holds", ())]
         return [f"sync: {problem}" for problem in (*errors, *held)]
+
+    def _reload(self, setup: Json, before: Snapshot) -> None:
+        """Nothing watches a ConfigMap, so its edit lands at some later time. This is that time."""
+        old, new = self.setup["configMaps"], setup["configMaps"]
+        if names := {name for name in new if new[name] != old[name]}:
+            self.workloads.restart_readers(names, before)
+            self._rig.settle()
 
     def _check_health(self, outcome: Outcome) -> list[str]:
         """Asked again if the cluster moved meanwhile."""

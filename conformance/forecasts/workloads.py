@@ -5,12 +5,15 @@ from random import Random
 
 from conformance.forecasts.observation import Snapshot
 from conformance.forecasts.setups import NODES
-from conformance.pods import UPGRADE_STATE, gpus, label, offered, owner_kind, runs
+from conformance.gpu_operator import NAMESPACE
+from conformance.pods import UPGRADE_STATE, container, gpus, label, offered, owner_kind, runs
 from conformance.rig import JOBS, Rig, job
+from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.kube import KubeError
 from gitopsd.sandbox.pod_status import status_for
 
+_READERS = ("nvidia-device-plugin", "nvidia-mig-manager")
 _SHARED_MEMORY = {"name": "shm", "emptyDir": {"medium": "Memory"}}
 
 
@@ -66,6 +69,18 @@ class Workloads:
                 "Pod", pod["metadata"]["name"], status_for(pod, "Completed"), JOBS
             )
         return bool(awaited)
+
+    def restart_readers(self, config_maps: set[str], before: Snapshot) -> None:
+        """Restarts the device plugins and MIG managers that mount these, and wakes the operator."""
+        for pod in before.operands():
+            mounted = {dig(each, "configMap", "name") for each in pod["spec"].get("volumes", ())}
+            reads = any(container(pod, name) for name in _READERS)
+            if reads and mounted & config_maps:
+                self._delete(pod)
+        for name in before.daemon_sets:
+            nudge = {"metadata": {"annotations": {"nudged": str(self._random.random())}}}
+            with suppress(KubeError):
+                self._kube.patch("DaemonSet", name, nudge, NAMESPACE)
 
     def tidy_up(self) -> None:
         """As someone would who has had enough: no job, no cordon, and no pod that is behind."""

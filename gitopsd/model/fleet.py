@@ -1,5 +1,6 @@
 """Nodes and the pods that hold devices, reduced to what impact and health use."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -99,6 +100,23 @@ def selects(selector: Json, labels: Mapping[str, str]) -> bool:
     return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
         _meets(term, labels) for term in selector.get("matchExpressions") or ()
     )
+
+
+def parse_selector(text: str) -> Json:
+    """`a=b,c!=d,e in (f,g),!h` as a LabelSelector. A term that is none of these is left out."""
+    terms = []
+    for part in re.findall(r"(?:[^,(]|\([^)]*\))+", text):
+        match = re.fullmatch(r"(!?)([\w./-]+)\s*(==?|!=|\bin\b|\bnotin\b|$)(.*)", part.strip())
+        if match:
+            negated, key, sign, values = match.groups()
+            operator = {
+                "": "DoesNotExist" if negated else "Exists",
+                "!=": "NotIn",
+                "notin": "NotIn",
+            }.get(sign, "In")
+            listed = [value.strip() for value in values.strip(" ()").split(",")]
+            terms.append({"key": key, "operator": operator, "values": listed})
+    return {"matchExpressions": terms}
 
 
 def _meets(term: Json, labels: Mapping[str, str]) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from gitopsd.model.findings import Location
 from gitopsd.model.record import Record
 
@@ -62,6 +64,9 @@ class Impact(Record):
     not_assessed: tuple[NotAssessed, ...] = ()
     later: tuple[str, ...] = ()
     """Nodes that are not hit now, but will be once they are Ready and schedulable."""
+    further_reasons: tuple[str, ...] = Field((), exclude=True)
+    """Those of `reasons` that the first release did not give. A hold's id leaves them out while
+    it has others, so that an upgrade voids no approval."""
 
     @property
     def known_reasons(self) -> tuple[str, ...]:
@@ -90,6 +95,11 @@ def not_assessed(reason: str, hint: str, where: Location | None = None) -> Impac
     return impact.at(where) if where else impact
 
 
+def further(impact: Impact) -> Impact:
+    """Marks all its reasons as `further_reasons`."""
+    return impact.model_copy(update={"further_reasons": impact.reasons})
+
+
 def combined(impacts: Iterable[Impact]) -> Impact:
     parts = list(impacts)
     effects: dict[str, dict[Effect, None]] = defaultdict(dict)
@@ -100,10 +110,13 @@ def combined(impacts: Iterable[Impact]) -> Impact:
     # Parts that hit the same nodes describe one rollout; others run side by side.
     paces = {frozenset(node.name for node in part.nodes): part.at_once or 0 for part in parts}
     at_once = sum(paces.values())
+    reasons = tuple(dict.fromkeys(reason for part in parts for reason in part.reasons))
+    first = {each for part in parts for each in part.reasons if each not in part.further_reasons}
     return Impact(
         disruptive=any(part.disruptive for part in parts),
         needs_approval=any(part.needs_approval for part in parts),
-        reasons=tuple(dict.fromkeys(reason for part in parts for reason in part.reasons)),
+        reasons=reasons,
+        further_reasons=tuple(reason for reason in reasons if reason not in first),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         daemon_sets=DaemonSets(
             created=_union(part.daemon_sets.created for part in parts),

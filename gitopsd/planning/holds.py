@@ -144,15 +144,23 @@ def _by_definition(
         for key, members in groups.items()
     }
     for key in [key for key, batch in batches.items() if batch.hold and key in hit]:
-        bodies = [body for s in groups[key] for body in (s.after, scene.before.get(s.id)) if body]
-        named = [
-            other
-            for other, batch in batches.items()
-            if other != key and all(is_named(step.id, bodies) for step in batch.steps)
-        ]
-        members = groups[key] + [step for other in named for step in batches.pop(other).steps]
-        batches[key] = batch_of(members, hit[key], policy, hit[key])
+        if named := _named_by(key, groups[key], batches, scene):
+            members = groups[key] + [step for other in named for step in batches.pop(other).steps]
+            joint = {id: it for each in (key, *named) for id, it in hit.get(each, {}).items()}
+            batches[key] = batch_of(members, joint, policy, joint)
     return list(batches.values())
+
+
+def _named_by(
+    key: Hashable, steps: Sequence[Step], batches: Mapping[Hashable, Batch], scene: Scene
+) -> list[Hashable]:
+    """The other batches that hold nothing but ConfigMaps and Secrets which these steps name."""
+    bodies = [body for step in steps for body in (step.after, scene.before.get(step.id)) if body]
+    return [
+        other
+        for other, batch in batches.items()
+        if other != key and all(is_named(step.id, bodies) for step in batch.steps)
+    ]
 
 
 def batch_of(
@@ -173,9 +181,10 @@ def batch_of(
     if any(step.overwrites_drift for step in writes):  # Nobody is there to see the edit go.
         released_by &= ~Release.WINDOW
     sentences = tuple(reason.sentence for reason in reasons if reason.sentence)
-    writes.sort(key=lambda step: (not _causes(step, impacts), step.id))
+    in_id = tuple(each for each in sentences if each not in impact.further_reasons) or sentences
+    writes.sort(key=lambda step: (not _causes(step, impacts, in_id), step.id))
     hold = Hold(
-        id=_hold_id(writes, sentences),
+        id=_hold_id(writes, in_id),
         reasons=sentences,
         changes=tuple(step.change() for step in writes),
         impact=impact,
@@ -240,8 +249,9 @@ def is_named(id: ObjectId, bodies: Iterable[Json]) -> bool:
     )
 
 
-def _causes(step: Step, impacts: Mapping[ObjectId, Impact]) -> bool:
-    disruptive = step.id in impacts and impacts[step.id].disruptive
+def _causes(step: Step, impacts: Mapping[ObjectId, Impact], reasons: Sequence[str]) -> bool:
+    own = impacts.get(step.id, _NO_IMPACT)
+    disruptive = own.disruptive and (not own.reasons or not set(reasons).isdisjoint(own.reasons))
     return disruptive or step.overwrites_drift or isinstance(step, Replace)
 
 

@@ -1,5 +1,7 @@
 """A plan from two versions of the intent, with no cluster."""
 
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 from gitopsd.model.impact import combined
@@ -15,16 +17,22 @@ from gitopsd.planning.steps import Apply, Delete, RecordOnly, Replace, Step
 from gitopsd.planning.wanted import DesiredState, Wanted
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
+from gitopsd.providers.forecast.workloads import askers
 from gitopsd.providers.kubernetes.workloads import deletes_claims
 from gitopsd.providers.registry import BY_KIND
 
 
 def compare(base: DesiredState | None, head: DesiredState, context: Context) -> Plan:
     old = base.wanted if base else {}
+    both = (*old.values(), *head.wanted.values())
+    resources = (wanted.desired.body for wanted in both if wanted.id[:2] in BY_KIND)
+    setup = pipeline.setup_ids({*old, *head.wanted}, resources, context)
+    bodies = ((id, wanted.desired.body) for id, wanted in head.wanted.items())
+    context = replace(context, workloads=cache(partial(askers, bodies)))
     steps = [
         step
         for wanted in head.wanted.values()
-        if (step := _step(old.get(wanted.id), wanted, head, context))
+        if (step := _step(old.get(wanted.id), wanted, head, wanted.id in setup, context))
     ]
     owned = [wanted for wanted in old.values() if not wanted.desired.writer]
     gone = [w for w in owned if w.id not in head.wanted and not outlives_git(w.desired.body)]
@@ -41,7 +49,7 @@ def compare(base: DesiredState | None, head: DesiredState, context: Context) -> 
     before: dict[ObjectId, Json] = {
         id: as_stored(wanted.manifest(None, None), context)
         for id, wanted in old.items()
-        if id.type in BY_KIND
+        if id in setup
     }
     batches = find_holds(steps, Scene(head.wanted, before, context), SyncPolicy())
     return Plan(
@@ -53,13 +61,17 @@ def compare(base: DesiredState | None, head: DesiredState, context: Context) -> 
 
 
 def as_stored(body: Json, context: Context) -> Json:
-    """One of the providers' kinds with the defaults that the API server would fill in."""
+    """With the defaults that the API server would fill in, if it is of a provider's kind."""
     from gitopsd.providers.schema import with_defaults
 
+    if ObjectId.of(body).type not in BY_KIND:
+        return body
     return with_defaults(body, pipeline.operator_version(body, context))
 
 
-def _step(old: Wanted | None, new: Wanted, head: DesiredState, context: Context) -> Step | None:
+def _step(
+    old: Wanted | None, new: Wanted, head: DesiredState, in_setup: bool, context: Context
+) -> Step | None:
     if old and old.digest == new.digest:
         return None
     manifest = new.manifest(None, None)
@@ -71,7 +83,7 @@ def _step(old: Wanted | None, new: Wanted, head: DesiredState, context: Context)
         "id": new.id,
         "api_version": new.api_version,
         "entry": Entry(new.api_version, head.revision, new.digest),
-        "after": as_stored(manifest, context) if new.id.type in BY_KIND else None,
+        "after": as_stored(manifest, context) if in_setup else None,
         "fields": field_changes(new.id, found),
         "deletes_claims": bool(old and deletes_claims(old.desired.body, manifest)),
     }

@@ -37,8 +37,10 @@ class Context:
 
     facts: Facts = field(default_factory=Facts)
     live: Live | None = None
-    workloads: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Offline: the workloads in Git that ask for each extended resource."""
+    workloads: Callable[[], Mapping[str, Sequence[str]]] = dict
+    """Gives the workloads in Git that ask for each extended resource."""
+    fleet: Sequence[Node] | None = None
+    """Stands in for `nodes`, once Git's labels are laid over them."""
 
     def select(self, query: Query[T]) -> Sequence[T]:
         """Empty offline."""
@@ -47,6 +49,8 @@ class Context:
     @cached_property
     def nodes(self) -> Sequence[Node]:
         """By name. The cluster's own, GPU or not; the declared ones where it has none."""
+        if self.fleet is not None:
+            return self.fleet
         nodes = self.select(NODES) or [_declared(node) for node in self.facts.nodes]
         return sorted(nodes, key=lambda node: node.name)
 
@@ -142,10 +146,11 @@ def _node(body: Json) -> Node:
 
 def taints_of(node: Json) -> tuple[Taint, ...]:
     given = dig(node, "spec", "taints")
-    return tuple(
+    taints = (
         Taint(*(intern(str(dig(taint, part, default=""))) for part in Taint._fields))
         for taint in (given if isinstance(given, list) else ())
     )
+    return tuple(sorted(taints))
 
 
 def _any_pod(body: Json) -> Pod | None:

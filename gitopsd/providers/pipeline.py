@@ -9,13 +9,14 @@ from gitopsd.model.desired import Desired, DesiredSet, Expansion
 from gitopsd.model.documents import Document, Intent
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
-from gitopsd.model.impact import Impact
+from gitopsd.model.impact import Impact, combined
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import CONFIG_MAP, CRD, DEPLOYMENT, MOST_OBJECTS, NODE, Kind, ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.base import OperandDrift, Provider, State
 from gitopsd.providers.context import Context
 from gitopsd.providers.definitions import expand_definition, is_definition
+from gitopsd.providers.forecast.nodes import with_nodes
 from gitopsd.providers.kubernetes.manifests import normalize
 from gitopsd.providers.kubernetes.scope import is_built_in
 from gitopsd.providers.registry import BY_KIND, PROVIDERS
@@ -157,7 +158,12 @@ def _is_operator(id: ObjectId) -> bool:
 
 def impacts(before: State, after: State, context: Context) -> dict[ObjectId, Impact]:
     def ask(at_hand: Context) -> dict[ObjectId, Impact]:
-        return {id: it for p in PROVIDERS for id, it in p.impact(before, after, at_hand).items()}
+        at_hand = with_nodes((body for id, body in before.items() if id[:2] == NODE), at_hand)
+        found: dict[ObjectId, Impact] = {}
+        for provider in PROVIDERS:
+            for id, impact in provider.impact(before, after, at_hand).items():
+                found[id] = combined([found[id], impact]) if id in found else impact
+        return found
 
     try:
         return ask(context)
@@ -223,6 +229,7 @@ def _expand(document: Document) -> Expansion:
 
 
 def _rules(objects: DesiredSet, context: Context) -> list[Finding]:
+    context = with_nodes((node.body for node in objects.of_kind(NODE)), context)
     return [finding for provider in PROVIDERS for finding in provider.check(objects, context)]
 
 

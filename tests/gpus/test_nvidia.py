@@ -167,10 +167,10 @@ def test_a_rollout_is_followed_node_by_node(cluster, gpus, installation, kubectl
     cluster.text(*ack)
     kubectl(*pause)
     cluster.sync()
-    assert cluster.spec(*POLICY)["driver"]["upgradePolicy"]["autoUpgrade"] is False
+    assert cluster.spec(*POLICY)["driver"]["upgradePolicy"]["maxUnavailable"] == 0
     cluster.text(*back, "--yes")
     driver = cluster.spec(*POLICY)["driver"]
-    assert (driver["version"], driver["upgradePolicy"]["autoUpgrade"]) == ("580.82.07", True)
+    assert (driver["version"], driver["upgradePolicy"]["maxUnavailable"]) == ("580.82.07", "25%")
 
 
 def test_a_change_waits_for_the_operator_that_it_is_written_for(cluster, gpus, installation):

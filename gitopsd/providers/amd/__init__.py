@@ -14,13 +14,14 @@ from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
 from gitopsd.providers.amd import running
 from gitopsd.providers.amd.changes.health import health_of
-from gitopsd.providers.amd.changes.impact import impacts_of
 from gitopsd.providers.amd.checks import check_config
 from gitopsd.providers.amd.checks.coverage import check_coverage
+from gitopsd.providers.amd.checks.profiles import check_profiles
 from gitopsd.providers.amd.checks.references import check_references, named
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.definition import AmdGPUSpec, expand
 from gitopsd.providers.amd.operands import daemon_set
+from gitopsd.providers.amd.partitions import profiles_id
 from gitopsd.providers.amd.releases import DEVICE_CONFIG
 from gitopsd.providers.base import Imported, Provider, State
 from gitopsd.providers.charts import Chart
@@ -53,6 +54,7 @@ class AmdProvider(Provider):
         for desired, config in configs.items():
             yield from check_config(desired, config)
             yield from check_references(desired, config, objects, context)
+            yield from check_profiles(desired, config, objects, context)
         if configs:
             yield from check_coverage(configs, objects, context)
 
@@ -63,14 +65,17 @@ class AmdProvider(Provider):
         return running.waits(objects, context)
 
     def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
+        from gitopsd.providers.amd.changes.impact import impacts_of
+
         return impacts_of(before, after, context)
 
     def is_operator(self, id: ObjectId) -> bool:
-        # Helm puts the release's name first.
-        return id.name.endswith("controller-manager") and "gpu-operator" in id.name
+        return running.is_operator(id)
 
     def references(self, body: Json) -> Iterable[ObjectId]:
-        return sorted({one.id for one in named(DeviceConfig(body, None)) if one.id.name})
+        config = DeviceConfig(body, None)
+        ids = {profiles_id(config), *(one.id for one in named(config))}
+        return sorted(id for id in ids if id and id.name)
 
     def health(self, live: Json, context: Context) -> Health:
         version = running.running_version(context) or running.labelled_version(live)

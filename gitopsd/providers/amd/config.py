@@ -51,6 +51,12 @@ class DeviceConfig:
     def selector(self) -> dict[str, str]:
         return {key: str(value) for key, value in self.fields("selector").items()}
 
+    def selector_of(self, operand: Operand) -> dict[str, str]:
+        """Its own replaces the DeviceConfig's."""
+        own = (operand.section, "selector")
+        given = self.fields(*own) if self.has(*own) else self.selector
+        return {key: str(value) for key, value in given.items()}
+
     def select(self, nodes: Iterable[Node]) -> list[Node]:
         selector = self.selector
         return [node for node in nodes if node.matches(selector)]

@@ -67,8 +67,7 @@ def _pod(config: DeviceConfig, operand: Operand, openshift: bool) -> Json:
 
 
 def _node_selector(config: DeviceConfig, operand: Operand) -> Json:
-    own = (operand.section, "selector")
-    selector = dict(config.fields(*own) if config.has(*own) else config.selector)
+    selector = config.selector_of(operand)
     if operand.waits_for_driver and config.loads_driver:
         ready = MODULE_READY_LABEL.format(namespace=config.id.namespace, name=config.id.name)
         selector[ready] = ""

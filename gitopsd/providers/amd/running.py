@@ -23,6 +23,19 @@ def _operator_version(deployment: Json) -> str | None:
 OPERATORS = Query(DEPLOYMENT, _operator_version, labels="control-plane=controller-manager")
 
 
+def _device_config(body: Json) -> Json:
+    metadata = {key: body["metadata"].get(key) for key in ("name", "namespace", "labels")}
+    return {key: body.get(key) for key in ("apiVersion", "kind", "spec")} | {"metadata": metadata}
+
+
+DEVICE_CONFIGS = Query(DEVICE_CONFIG, _device_config)
+
+
+def is_operator(id: ObjectId) -> bool:
+    # Helm puts the release's name first.
+    return id.name.endswith("controller-manager") and "gpu-operator" in id.name
+
+
 def running_version(context: Context) -> str | None:
     return max(context.select(OPERATORS), default=None)
 

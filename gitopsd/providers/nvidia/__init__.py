@@ -17,7 +17,6 @@ from gitopsd.providers.charts import Chart
 from gitopsd.providers.context import Context
 from gitopsd.providers.kubernetes.custom import Schemas
 from gitopsd.providers.nvidia import checks, expansion, operands, site
-from gitopsd.providers.nvidia.changes import impact
 from gitopsd.providers.nvidia.checks import references
 from gitopsd.providers.nvidia.definition import NvidiaGPUSpec
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DEFINITION, NVIDIA_DRIVER, OPERATOR
@@ -62,7 +61,9 @@ class NvidiaProvider(Provider):
         }
 
     def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
-        return impact.impacts(before, after, context)
+        from gitopsd.providers.nvidia.changes.impact import impacts
+
+        return impacts(before, after, context)
 
     def is_operator(self, id: ObjectId) -> bool:
         return id.name == OPERATOR

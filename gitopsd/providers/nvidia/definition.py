@@ -21,6 +21,9 @@ class DriverPool(Strict):
     name: str = Field(pattern=_NAME, description="The name of its NVIDIADriver.")
     node_selector: dict[str, str] = Field({}, description="Empty: every GPU node.")
     driver: dict[str, Any] = Field({}, description="A merge patch on `policy.driver`.")
+    time_slicing: TimeSlicing | None = Field(
+        None, description="For its nodes, by their label nvidia.com/device-plugin.config."
+    )
 
 
 class NvidiaGPUSpec(Strict):

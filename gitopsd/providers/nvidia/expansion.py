@@ -15,10 +15,11 @@ from gitopsd.providers.kubernetes.manifests import without_nulls
 from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.definition import NvidiaGPUSpec, TimeSlicing
 from gitopsd.providers.nvidia.inheritance import INHERITED, RENAMED, pool_spec
-from gitopsd.providers.nvidia.names import USUAL_NAMESPACE
+from gitopsd.providers.nvidia.names import DEFINITION, PLUGIN_CONFIG, USUAL_NAMESPACE
 from gitopsd.providers.nvidia.releases import NEWEST, find_release, spelled
 
 SLICING_KEY = "any"
+_UNSHARED = "version: v1\n"
 _POLICY = ("spec", "policy")
 _SLICING = ("spec", "timeSlicing")
 _POOLS = ("spec", "driverPools")
@@ -39,8 +40,8 @@ def expand(definition: Document) -> Expansion:
     spec = merge_patch(default_spec(version), dig(definition.body, *_POLICY, default={}))
     mounts = [Mount(("spec",), _POLICY), _VERSION, _NAME]
     others = []
-    if wanted.time_slicing:
-        others.append(_slicing_config(definition, wanted.time_slicing))
+    if _slices(wanted):
+        others.append(_slicing_config(definition, wanted))
         config = {"name": others[0].id.name, "default": SLICING_KEY}
         spec = merge_patch(spec, {"devicePlugin": {"config": config}})
         mounts.insert(0, Mount(("spec", "devicePlugin", "config"), _SLICING))
@@ -72,13 +73,31 @@ def slicing_name(definition_name: str, data: dict[str, str]) -> str:
     return f"{definition_name}-time-slicing-{digest(data)[:10]}"
 
 
-def _slicing_config(definition: Document, slicing: TimeSlicing) -> Desired:
-    data = slicing_data(slicing)
+def pool_slicing_keys(definition: Document) -> Iterator[tuple[int, str, str]]:
+    """Of each pool with time-slicing of its own: its place, its name and its ConfigMap key."""
+    pools = dig(definition.body, *_POOLS) if definition.body["kind"] == DEFINITION else None
+    for index, pool in enumerate(pools or ()):
+        if pool.get("timeSlicing"):
+            key = dig(pool, "nodeSelector", PLUGIN_CONFIG, default=pool["name"])
+            yield index, pool["name"], key
+
+
+def _slices(wanted: NvidiaGPUSpec) -> bool:
+    return bool(wanted.time_slicing) or any(pool.time_slicing for pool in wanted.driver_pools)
+
+
+def _slicing_config(definition: Document, wanted: NvidiaGPUSpec) -> Desired:
+    data = slicing_data(wanted.time_slicing) if wanted.time_slicing else {SLICING_KEY: _UNSHARED}
+    mounts = [Mount(("data", SLICING_KEY), _SLICING)]
+    for index, _, key in pool_slicing_keys(definition):
+        if slicing := wanted.driver_pools[index].time_slicing:
+            data[key] = slicing_data(slicing)[SLICING_KEY]
+            mounts.append(Mount(("data", key), (*_POOLS, index, "timeSlicing")))
     name = slicing_name(definition.id.name, data)
     metadata = {"name": name, "namespace": definition.id.namespace or USUAL_NAMESPACE}
     body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
     namespace = Mount(("metadata", "namespace"), ("metadata", "namespace"))
-    return Desired(body, definition, (Mount(("data", SLICING_KEY), _SLICING), namespace))
+    return Desired(body, definition, (*mounts, namespace))
 
 
 def _pool(definition: Document, index: int, policy: Json, version: str) -> Desired:
@@ -114,13 +133,23 @@ def _contradictions(definition: Document, wanted: NvidiaGPUSpec, version: str) -
             "otherwise change every default.",
             "warning",
         )
-    if wanted.time_slicing and dig(wanted.policy, "devicePlugin", "config", "name"):
+    if _slices(wanted) and dig(wanted.policy, "devicePlugin", "config", "name"):
         yield definition.finding(
             "nvidia/time-slicing-conflict",
             (*_POLICY, "devicePlugin", "config", "name"),
             "timeSlicing and policy.devicePlugin.config.name both configure the device plugin",
             "Remove one. Your own ConfigMap can hold the time-slicing settings too.",
         )
+    taken = {SLICING_KEY}
+    for index, name, key in pool_slicing_keys(definition):
+        if key in taken:
+            yield definition.finding(
+                "nvidia/time-slicing-conflict",
+                (*_POOLS, index, "timeSlicing"),
+                f'the time-slicing of pool {name} needs the key "{key}", which is taken',
+                f"Select the pool by {PLUGIN_CONFIG}, with a value of its own.",
+            )
+        taken.add(key)
     names = [pool.name for pool in wanted.driver_pools]
     first = {name: index for index, name in reversed(list(enumerate(names)))}
     paced_alone = (find_release(version) or NEWEST).pools_upgrade_alone

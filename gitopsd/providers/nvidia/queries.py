@@ -18,6 +18,7 @@ from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.daemonsets.components import COMPONENTS
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, HASH_ANNOTATION, NVIDIA_DRIVER
+from gitopsd.providers.nvidia.section import Section
 
 _RELEASE_IN_TEXT = re.compile(r"(?:^|[:.])v?(\d+\.\d+\.\d+)(?:-[\w.-]*)?(?:@|$)")
 _OPERAND_NAMES = frozenset(component.name for component in COMPONENTS)
@@ -57,16 +58,17 @@ class LiveOperand(NamedTuple):
     """The counts describe this generation."""
 
 
-def _operator(body: Json) -> Operator:
-    container = dig(body, "spec", "template", "spec", "containers", 0, default={})
-    labels = labels_of(body)
+def operator_of(body: Json) -> Operator:
+    """A Deployment from Git has not met a schema yet."""
+    container = Section(dig(body, "spec", "template", "spec", "containers", 0))
+    labels = Section(labels_of(body))
     # An image pinned by digest names no version; Helm's or OLM's label then does.
-    image = container.get("image", "").rpartition("/")[2]
-    texts = (image, labels.get(VERSION_LABEL, ""), labels.get("olm.owner", ""))
+    image = container["image"].text().rpartition("/")[2]
+    texts = (image, labels[VERSION_LABEL].text(), labels["olm.owner"].text())
     version = next((f"v{m[1]}" for text in texts if (m := _RELEASE_IN_TEXT.search(text))), None)
-    env = {entry["name"]: entry.get("value", "") for entry in container.get("env", ())}
+    env = {entry["name"].text(): entry["value"].text() for entry in container["env"].items()}
     images = {name: value for name, value in env.items() if name.endswith("_IMAGE")}
-    return Operator(body["metadata"]["namespace"], version, images)
+    return Operator(body["metadata"].get("namespace", ""), version, images)
 
 
 def _resource(body: Json) -> Resource:
@@ -126,7 +128,7 @@ def namespace_of(body: Json) -> str:
 
 
 # The chart and OLM both give the Deployment this name, but not the same labels.
-OPERATORS = Query(DEPLOYMENT, _operator, fields="metadata.name=gpu-operator")
+OPERATORS = Query(DEPLOYMENT, operator_of, fields="metadata.name=gpu-operator")
 POLICIES = Query(CLUSTER_POLICY, _resource)
 POOLS = Query(NVIDIA_DRIVER, _resource)
 # A policy can overwrite every label of its DaemonSets, so none selects them.

@@ -8,7 +8,7 @@ from gitopsd.model.objects import VERSION_LABEL
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.names import DOMAIN, GPU_PRESENT
+from gitopsd.providers.nvidia.names import GPU_PRESENT, is_container_gpu
 from gitopsd.providers.nvidia.queries import (
     DRIVER_TOOLKIT,
     OPENSHIFT,
@@ -132,7 +132,7 @@ def has_gpu(node: Node) -> bool:
         return True
     if node.declared:
         return _AMD_GPU not in node.labels and GPU_PRESENT not in node.labels
-    return any(name.startswith(f"{DOMAIN}/") and count for name, count in node.devices.items())
+    return any(is_container_gpu(name) and count for name, count in node.devices.items())
 
 
 def _runtime(nodes: Sequence[Node], context: Context) -> str:

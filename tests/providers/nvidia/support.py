@@ -82,7 +82,7 @@ def pod_spec(daemon_set):
 
 
 def state(objects):
-    return {each.id: each.body for each in objects if each.id.type in NVIDIA.kinds}
+    return {each.id: each.body for each in objects}
 
 
 def impact(before, after, context=None):

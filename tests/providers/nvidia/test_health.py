@@ -69,10 +69,11 @@ def test_a_rollout_is_shown_node_by_node_and_the_commands_for_a_stuck_one_work(
     assert ack[:4] == ["gitopsd", "ack", "prod", "ClusterPolicy/cluster-policy"]
     assert rollback[:3] == ["gitopsd", "rollback", "prod"]
     assert {installation.namespace, "spec.nodeName=gpu-2"} < set(delete)
-    for command, automatic in ((pause, False), (delete, False), (uncordon, False), (resume, True)):
+    for command, limit in ((pause, 0), (delete, 0), (uncordon, 0), (resume, "25%")):
         kubectl(*command[1:])
         spec = installation.get(installation.objects[0])["spec"]
-        assert spec["driver"]["upgradePolicy"]["autoUpgrade"] is automatic
+        assert spec["driver"]["upgradePolicy"]["maxUnavailable"] == limit
+        assert installation.health().state == "failed", "a pause hides no stuck node"
 
 
 def test_switching_automatic_upgrades_on_starts_the_rollout_that_waited(installation, live):

@@ -154,7 +154,8 @@ def test_a_live_plan_names_the_nodes_and_jobs_that_are_hit(live, kube, namespace
 
     assert list(effects(result)) == ["busy", "cordoned"]
     assert [(pod.name, pod.gpus) for pod in result.pods] == [("bare", 1), ("train", 4)]
-    assert result.at_once == 1
+    assert result.at_once == 2, "a cordoned node goes at once, outside the limits"
     assert any(f"no controller ({namespace}/bare)" in note for note in result.notes)
     assert impact(desired(), desired(LABEL), live()).pods == ()
-    assert "cannot start" in impact(desired(), desired(BUMP), live()).notes[0]
+    at_once, others = impact(desired(), desired(BUMP), live()).notes[:2]
+    assert "at once, whatever the limits: cordoned" in at_once and "other nodes wait" in others

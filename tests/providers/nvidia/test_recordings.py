@@ -13,6 +13,8 @@ from tests.providers.nvidia.support import (
     NEW,
     NVIDIA,
     OLD,
+    PLUGIN,
+    TOOLKIT,
     check,
     context_of,
     desired,
@@ -106,7 +108,8 @@ def test_an_edit_does_what_was_recorded(case):
 
     assert result.daemon_sets.to_json() == {k: case[k] for k in ("created", "deleted", "rolled")}
     assert not case["error"] or errors(check(after, context))
-    assert result.disruptive == (DRIVER in (*case["rolled"], *case["deleted"]))
+    withdraws = {PLUGIN, TOOLKIT} & set(case["deleted"])
+    assert result.disrupts == bool(withdraws or DRIVER in (*case["rolled"], *case["deleted"]))
     if DRIVER in case["rolled"]:
         site = site_of(case["operator"], context)
         digests = {predict(s[0].body, (), site).own[0].install_digest() for s in (before, after)}

@@ -4,16 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact, not_assessed
-from gitopsd.providers.amd.changes.effects import on_nodes, unpaced
+from gitopsd.providers.amd.changes.effects import unpaced
+from gitopsd.providers.amd.changes.eviction import eviction_notes, gpu_pods
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.operands import significant
-from gitopsd.providers.amd.releases import (
-    LABELLER,
-    PACED_DRIVER_FIELDS,
-    RELOADING_DRIVER_FIELDS,
-    RESOURCE_DOMAIN,
-)
+from gitopsd.providers.amd.releases import LABELLER, PACED_DRIVER_FIELDS, RELOADING_DRIVER_FIELDS
 from gitopsd.providers.context import Context
+from gitopsd.providers.forecast.nodes import on_nodes
 from gitopsd.providers.wording import listed
 
 _RELOAD: tuple[Effect, ...] = ("restart-driver",)
@@ -72,13 +69,14 @@ def _rollout(config: DeviceConfig, change: str, nodes: Sequence[Node], context: 
     later = [node.name for node in nodes if not node.ready or node.cordoned]
     slots = config.upgrade_slots(len(config.select(context.nodes)))
     fate = "loses its GPU pods and reboots" if reboots else "loses its GPU pods"
+    waiting = [f"{config}: upgraded once Ready and schedulable: {listed(later)}"] if later else []
     return Impact(
         disruptive=True,
         reasons=(f"{config}: {change}; each node {fate}",),
-        notes=(f"{config}: upgraded once Ready and schedulable: {listed(later)}",) if later else (),
+        notes=(*waiting, *eviction_notes(config, ready, context)),
         later=tuple(later),
         nodes=on_nodes(ready, (*_UPGRADE, "reboot") if reboots else _UPGRADE),
-        pods=context.gpu_pods(ready, RESOURCE_DOMAIN),
+        pods=gpu_pods(ready, context),
         at_once=min(slots, len(ready) or slots) if slots else None,
     )
 

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 
 from gitopsd.model.fleet import Node
-from gitopsd.model.impact import Effect, Impact, NodeImpact
-from gitopsd.providers.amd.releases import RESOURCE_DOMAIN
+from gitopsd.model.impact import Effect, Impact
+from gitopsd.providers.amd.changes.eviction import gpu_pods
 from gitopsd.providers.context import Context
-
-
-def on_nodes(nodes: Sequence[Node], effects: tuple[Effect, ...]) -> tuple[NodeImpact, ...]:
-    return tuple(NodeImpact(name=node.name, effects=effects) for node in nodes)
+from gitopsd.providers.forecast.nodes import on_nodes
 
 
 def unpaced(
@@ -22,6 +19,6 @@ def unpaced(
         needs_approval=True,
         reasons=(reason,),
         nodes=on_nodes(nodes, effects),
-        pods=() if pods_survive else context.gpu_pods(nodes, RESOURCE_DOMAIN),
+        pods=() if pods_survive else gpu_pods(nodes, context),
         at_once=len(nodes) or None,
     )

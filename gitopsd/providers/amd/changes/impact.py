@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 
-from gitopsd.model.impact import DaemonSets, Impact, combined, not_assessed
+from gitopsd.model.impact import DaemonSets, Impact, combined, further, not_assessed
 from gitopsd.model.objects import ObjectId, canonical
 from gitopsd.providers.amd.changes.driver import driver_impacts
-from gitopsd.providers.amd.changes.effects import on_nodes
 from gitopsd.providers.amd.changes.membership import membership_impacts
+from gitopsd.providers.amd.changes.surroundings import surroundings
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.operands import name_of, significant, template_inputs
 from gitopsd.providers.amd.releases import DEVICE_CONFIG, DRA_DRIVER, PLUGIN
 from gitopsd.providers.amd.running import read, running_version
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context
+from gitopsd.providers.forecast.nodes import node_changes, on_nodes, once_changed
 
 
 def impacts_of(before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
@@ -27,11 +28,16 @@ def impacts_of(before: State, after: State, context: Context) -> Mapping[ObjectI
         # Once the new operator runs, it is the one that made what is there now.
         if new[id].version == running_version(context):
             old[id] = DeviceConfig(before[id], new[id].version)
+    edits = node_changes(before, after, context)
+    context = once_changed(edits, context)
     membership = membership_impacts(old, new, context)
-    return {
-        id: _joined([*_own_impacts(old.get(id), new.get(id), context), *membership.get(id, ())])
+    parts = {
+        id: [*_own_impacts(old.get(id), new.get(id), context), *membership.get(id, ())]
         for id in changed
     }
+    for id, impact in surroundings(before, after, edits, context):
+        parts.setdefault(id, []).append(further(impact))
+    return {id: _joined(each) for id, each in parts.items()}
 
 
 def _joined(parts: list[Impact]) -> Impact:

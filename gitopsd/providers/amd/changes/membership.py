@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from gitopsd.model.fleet import Node
-from gitopsd.model.impact import Effect, Impact
+from gitopsd.model.impact import Effect, Impact, further
 from gitopsd.model.objects import ObjectId
-from gitopsd.providers.amd.changes.effects import on_nodes, unpaced
+from gitopsd.providers.amd.changes.effects import unpaced
+from gitopsd.providers.amd.changes.eviction import is_gpu
+from gitopsd.providers.amd.changes.offers import WHOLE_GPU
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.labels import can_meet, covers, shown
 from gitopsd.providers.context import Context
+from gitopsd.providers.forecast.offers import withdrawal
 
 Configs = Mapping[ObjectId, DeviceConfig]
 
@@ -58,8 +61,11 @@ def _departure(
     if old.loads_driver:
         reason = f"{change}; nodes that leave lose their driver at once, with no drain"
         return unpaced(reason, nodes, _effects(old), context)
-    note = f"{change}; nodes that leave stop offering GPUs"
-    return Impact(notes=(note,), nodes=on_nodes(nodes, _effects(old)))
+    reason = f"{change}; nodes that leave stop offering GPUs"
+    lost = {
+        name for node in nodes for name, count in node.devices.items() if count and is_gpu(name)
+    }
+    return further(withdrawal(reason, sorted(lost) or [WHOLE_GPU], {}, nodes, context))
 
 
 def _move(

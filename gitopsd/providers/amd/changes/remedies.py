@@ -29,7 +29,7 @@ def _steer(config: DeviceConfig, stuck: Sequence[str]) -> Iterator[Remedy]:
     if not config.upgrades_stall:
         yield _limit(config, "Pause the rollout; nodes under way finish", 0)
     if stuck:
-        purpose = "Have the stuck node retried once its fault is fixed; a revert alone does not"
+        purpose = "Have the stuck node retried once its fault is fixed; a new version does that too"
         yield _remedy(purpose, "kubectl", "label", "node", *stuck, RETRY_LABEL, "--overwrite")
     limit = 1 if config.upgrades_stall else config.max_unavailable
     yield _limit(config, "Resume the rollout, retries included", limit)

@@ -1,27 +1,29 @@
 """Health by the DaemonSets and nodes themselves: the status has no observedGeneration, and says
 `ready` about an earlier spec, in mid-rollout, and while the operator panics."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from gitopsd.model.fleet import Node
 from gitopsd.model.health import HEALTHY, Health, NodeProgress
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.changes.observation import Observation, Pair, observe
 from gitopsd.providers.nvidia.changes.remedies import remedies
+from gitopsd.providers.nvidia.changes.stuck import Stuck, stuck_nodes
 from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, exempt, upgrade_policy
+from gitopsd.providers.nvidia.daemonsets.components import DRIVER
+from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, UPGRADE_STATE
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import live_policies
 from gitopsd.providers.wording import listed
 
-_PROGRESS: Mapping[str, Literal["done", "waiting", "working", "stuck"]] = {
+_PROGRESS: Mapping[str, Literal["done", "waiting", "working"]] = {
     "": "waiting",
     "upgrade-required": "waiting",
     "upgrade-done": "done",
-    "upgrade-failed": "stuck",
 }
 _NOTHING_DEPLOYED = {
     "NoGPUNodes": Health(state="unknown", message="nothing is deployed: there is no GPU node"),
@@ -34,50 +36,77 @@ _NOTHING_DEPLOYED = {
 
 def health(live: Json, context: Context) -> Health:
     seen = observe(live, context)
-    nodes = _rollout(seen)
-    if stuck := [node.name for node in nodes if node.state == "stuck"]:
+    stuck = {each.node: each for each in _stuck(seen, context)}
+    nodes = _rollout(seen, stuck)
+    if stuck:
+        troubles = sorted(stuck.values(), key=lambda each: each.node)
         return Health(
             state="failed",
-            message=f"the driver upgrade is stuck on {listed(stuck)}, which stays cordoned "
-            "and holds up the other nodes; a revert alone does not recover it",
+            message=_stuck_message(troubles),
             nodes=nodes,
-            remedies=remedies(live, seen, stuck, context),
+            remedies=remedies(live, seen, troubles, context),
         )
     if verdict := _failure(live, seen, context):
         return verdict.model_copy(update={"nodes": nodes})
     if any(node.detail and node.state != "done" for node in nodes):
         done = sum(node.state == "done" for node in nodes)
+        paused = any(upgrade_policy(each, seen.prediction).paused for each in _drivers(seen))
         return Health(
             state="progressing",
-            message=f"the driver upgrade is done on {done} of {len(nodes)} nodes",
+            message=f"the driver upgrade is done on {done} of {len(nodes)} nodes"
+            + ("; maxUnavailable is 0, which pauses it" if paused else ""),
             nodes=nodes,
             remedies=remedies(live, seen, (), context),
         )
     if verdict := _without_operands(live):
         return verdict
+    closed = [
+        n.name for each in seen.wanted for n in driver_nodes(each, seen.prediction) if n.cordoned
+    ]
+    cordons = [f"cordoned: {listed(closed)}"] if closed else []
     if reasons := list(_unfinished(live, seen, nodes)):
-        return Health(state="progressing", message="; ".join(reasons[:3]), nodes=nodes)
-    return HEALTHY
+        return Health(state="progressing", message="; ".join(reasons[:3] + cordons), nodes=nodes)
+    return Health(state="healthy", message=cordons[0]) if cordons else HEALTHY
 
 
-def _rollout(seen: Observation) -> tuple[NodeProgress, ...]:
+def _drivers(seen: Observation) -> list[Operand]:
+    return [operand for operand in seen.wanted if operand.component is DRIVER]
+
+
+def _stuck(seen: Observation, context: Context) -> Iterator[Stuck]:
+    ready = {pair.want.name for pair in seen.pairs if pair.live.available >= pair.live.wanted}
+    for operand in _drivers(seen):
+        nodes, policy = (
+            driver_nodes(operand, seen.prediction),
+            upgrade_policy(operand, seen.prediction),
+        )
+        yield from stuck_nodes(nodes, policy, context, all_ready=operand.name in ready)
+
+
+def _stuck_message(stuck: Sequence[Stuck]) -> str:
+    by_cause: dict[str, list[str]] = defaultdict(list)
+    for each in stuck:
+        by_cause[each.why].append(each.node)
+    causes = listed([f"{listed(nodes)} ({why})" for why, nodes in by_cause.items()], 3)
+    by_revert = all(each.trouble == "cannot-pull" for each in stuck)
+    way_back = "a revert recovers it" if by_revert else "a revert alone does not recover it"
+    return f"the driver upgrade is stuck on {causes}; {way_back}"
+
+
+def _rollout(seen: Observation, stuck: Mapping[str, Stuck]) -> tuple[NodeProgress, ...]:
     """Empty once every node is done."""
     progress = []
-    for operand in seen.wanted:
+    for operand in _drivers(seen):
         automatic = upgrade_policy(operand, seen.prediction).automatic
-        for node in map(_progress, driver_nodes(operand, seen.prediction)):
-            if node and (automatic or node.state == "stuck"):
-                progress.append(node)
+        for node in driver_nodes(operand, seen.prediction):
+            label = node.labels.get(UPGRADE_STATE, "")
+            state = _PROGRESS.get(label, "working")
+            if node.name in stuck:
+                progress.append(NodeProgress(name=node.name, state="stuck", detail=label))
+            elif automatic and not (exempt(node) and state == "waiting"):
+                progress.append(NodeProgress(name=node.name, state=state, detail=label))
     unfinished = any(node.state != "done" for node in progress)
     return tuple(sorted(progress, key=lambda node: node.name)) if unfinished else ()
-
-
-def _progress(node: Node) -> NodeProgress | None:
-    label = node.labels.get(UPGRADE_STATE, "")
-    state = _PROGRESS.get(label, "working")
-    if exempt(node) and state == "waiting":
-        return None
-    return NodeProgress(name=node.name, state=state, detail=label)
 
 
 def _condition(live: Json, type: str) -> Section:

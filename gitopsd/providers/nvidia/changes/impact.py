@@ -1,35 +1,47 @@
-"""What a change of a ClusterPolicy or of NVIDIADrivers does: the difference of two predictions."""
+"""What a change of NVIDIA's set-up does, told of the object that causes each part."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
-from gitopsd.model.impact import DaemonSets, Impact, combined, not_assessed
-from gitopsd.model.objects import ObjectId, canonical, labels_of
+from gitopsd.model.fleet import Node
+from gitopsd.model.impact import Impact, combined, further, not_assessed
+from gitopsd.model.objects import CONFIG_MAP, DEPLOYMENT, NODE, ObjectId, canonical
 from gitopsd.model.record import Json
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.changes.rollout import Part, Transition, node_effects
-from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, upgrade, upgrade_policy
-from gitopsd.providers.nvidia.daemonsets.components import DRIVER, VGPU_MANAGER
-from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
-from gitopsd.providers.nvidia.daemonsets.prediction import (
-    DELEGATING_POLICY,
-    Prediction,
-    predict,
-    switched_on,
-    uses_pools,
+from gitopsd.providers.forecast.configs import Configs
+from gitopsd.providers.forecast.nodes import Caused, NodeChange, node_changes, once_changed
+from gitopsd.providers.nvidia.changes.config_edits import config_edits
+from gitopsd.providers.nvidia.changes.node_edits import node_edits, without_policy
+from gitopsd.providers.nvidia.changes.operator_edits import operator_impacts
+from gitopsd.providers.nvidia.changes.rollout import (
+    Part,
+    Transition,
+    node_effects,
+    replaced_drivers,
 )
-from gitopsd.providers.nvidia.names import CHART_LABEL, CLUSTER_POLICY, NVIDIA_DRIVER, UPGRADE_STATE
+from gitopsd.providers.nvidia.changes.supply import supply_changes
+from gitopsd.providers.nvidia.changes.transition import (
+    Setup,
+    daemon_sets,
+    replaced_operator,
+    transition_of,
+)
+from gitopsd.providers.nvidia.changes.unmodelled import side_effects, unknown_fields
+from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, upgrade, upgrade_policy
+from gitopsd.providers.nvidia.daemonsets.components import DRIVER
+from gitopsd.providers.nvidia.daemonsets.prediction import DELEGATING_POLICY
+from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DOMAIN, NVIDIA_DRIVER, UPGRADE_STATE
+from gitopsd.providers.nvidia.offers.offer import Stack
 from gitopsd.providers.nvidia.queries import OPERANDS, POOLS
-from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import (
+    has_gpu,
     labelled_version,
     live_policies,
+    operator_namespace,
     running_version,
-    site_of,
 )
+from gitopsd.providers.wording import listed
 
 _SECOND_POLICY = Impact(
     disruptive=True,
@@ -37,35 +49,40 @@ _SECOND_POLICY = Impact(
 )
 
 
-class _Setup(NamedTuple):
-    policy: Json | None
-    pools: Sequence[Json]
-
-
 def policy_impact(before: Json | None, after: Json | None, context: Context) -> Impact:
-    """Of whole ClusterPolicies, beside the NVIDIADrivers that the cluster has."""
+    """Of whole ClusterPolicies, beside the cluster's NVIDIADrivers and ConfigMaps."""
     pools = [pool.body for pool in context.select(POOLS)]
-    parts = _parts(_Setup(before, pools), _Setup(after, pools), context)
-    return combined(impact for _, impact in parts)
+    old, new = Setup(before, pools), Setup(after, pools)
+    change = transition_of(old, new, context)
+    parts = [impact for _, impact in _parts(old, new, change)]
+    if before and after:
+        supplied = supply_changes(change, *_stacks(change, {}, {}), (), ObjectId.of(after))
+        parts += (further(impact) for _, impact in supplied)
+    return combined(parts)
 
 
 def impacts(before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
-    ours = sorted(id for id in {*before, *after} if id.type in (CLUSTER_POLICY, NVIDIA_DRIVER))
+    ids = {*before, *after}
+    ours = sorted(id for id in ids if id[:2] in (CLUSTER_POLICY, NVIDIA_DRIVER))
     changed = [id for id in ours if _essence(before.get(id)) != _essence(after.get(id))]
-    if not changed:
+    around = (id for id in ids if id[:2] in (CONFIG_MAP, DEPLOYMENT, NODE))
+    if not changed and all(before.get(id) == after.get(id) for id in around):
         return {}
     policies = [id for id in ours if id.type == CLUSTER_POLICY]
     obeyed, outsider = _obeyed(policies, before, context)
     pool_ids = [id for id in ours if id.type == NVIDIA_DRIVER]
     others = [pool.body for pool in context.select(POOLS) if ObjectId.of(pool.body) not in ours]
 
-    def setup(state: State) -> _Setup:
+    def setup(state: State) -> Setup:
         pools = [*(state[id] for id in pool_ids if id in state), *others]
-        return _Setup(state.get(obeyed) if obeyed else outsider, pools)
+        return Setup(state.get(obeyed) if obeyed else outsider, pools)
 
-    found: dict[ObjectId, list[Impact]] = {id: [] for id in changed}
+    old, new = setup(before), setup(after)
+    edits = _gpu_node_edits(before, after, context, managed=bool(ours))
+    change = transition_of(old, new, once_changed(edits, context))
+    found: dict[ObjectId, list[Impact]] = defaultdict(list, {id: [] for id in changed})
     causes = [id for id in changed if id == obeyed or id.type == NVIDIA_DRIVER]
-    for pool, impact in _parts(setup(before), setup(after), context) if causes else ():
+    for pool, impact in _parts(old, new, change) if causes else ():
         owner = ObjectId(*NVIDIA_DRIVER, "", pool)
         # A pool that is itself unchanged is hit by what changed around it.
         for id in [owner] if owner in causes else [obeyed] if obeyed in causes else causes:
@@ -73,7 +90,53 @@ def impacts(before: State, after: State, context: Context) -> Mapping[ObjectId, 
     for id in changed:
         if id not in causes and id in after:
             found[id].append(_SECOND_POLICY)
+    policy = obeyed if obeyed in causes else None
+    for id, impact in (
+        *_of_other_objects(change, (old, new), (before, after), edits, policy),
+        *operator_impacts(old, before, after, context),
+    ):
+        found[id].append(further(impact))
     return {id: combined(parts) for id, parts in found.items()}
+
+
+def _gpu_node_edits(
+    before: State, after: State, context: Context, *, managed: bool
+) -> list[NodeChange]:
+    """A node that only Git tells of may have GPUs, where the Sync has the operator's resources."""
+    return [
+        edit
+        for edit in node_changes(before, after, context)
+        if has_gpu(edit.old)
+        or any(key.startswith(f"{DOMAIN}/") for key in edit.keys)
+        or (managed and not edit.known and context.live is None)
+    ]
+
+
+def _stacks(change: Transition, before: State, after: State) -> tuple[Stack, Stack]:
+    namespace = operator_namespace(change.context)
+    old, new = Configs.around(before, after, change.context)
+    return Stack(change.old, old, namespace), Stack(change.new, new, namespace, change.rolled)
+
+
+def _of_other_objects(
+    change: Transition,
+    setups: tuple[Setup, Setup],
+    states: tuple[State, State],
+    edits: Sequence[NodeChange],
+    policy: ObjectId | None,
+) -> Iterator[Caused]:
+    """What Nodes and ConfigMaps do, and what they and the policy do to the nodes' offers."""
+    old, new = (setup.policy for setup in setups)
+    stacks = _stacks(change, *states)
+    if edits:
+        yield from node_edits(edits, change.before, change.context)
+    if old is DELEGATING_POLICY or (old is None and new is None):
+        yield from without_policy(edits, change.context)
+    elif old is None:
+        yield from ((id, it) for id, it in without_policy(edits, change.context) if it.disrupts)
+    elif new:
+        yield from supply_changes(change, *stacks, edits, policy)
+    yield from config_edits(change, *stacks)
 
 
 def _essence(body: Json | None) -> str:
@@ -90,131 +153,77 @@ def _obeyed(
     return min(policies, key=lambda id: id not in before, default=None), DELEGATING_POLICY
 
 
-def _parts(before: _Setup, after: _Setup, context: Context) -> Iterator[Part]:
-    # A change waits until the operator that it names runs, so that one judges both sides.
-    bodies = [body for side in (after, before) for body in (side.policy, *side.pools) if body]
-    version = next(filter(None, map(labelled_version, bodies)), None) or running_version(context)
-    site = site_of(version, context).assuming_nodes([*before.pools, *after.pools])
-    earlier = site
-    if was := _replaced_operator(before, after):
-        earlier = site_of(was, context).assuming_nodes([*before.pools, *after.pools])
-    old, new = (
-        predict(side.policy, side.pools, at)
-        if side.policy
-        else Prediction(Section(None), replace(at, nodes=()))
-        for side, at in ((before, earlier), (after, site))
-    )
-    change = _transition(old, new, context, deleted=after.policy is None)
-    yield from _daemon_sets(change)
+def _parts(before: Setup, after: Setup, change: Transition) -> Iterator[Part]:
+    yield from daemon_sets(change)
+    yield from ((pool, further(impact)) for pool, impact in replaced_drivers(change))
     if before.policy is None:
         return
     yield from node_effects(change)
     yield from _resumed_rollouts(change)
+    yield from (("", further(impact)) for impact in side_effects(change))
     yield from (("", Impact(notes=(note,))) for note in _notes(before, after, change))
+    site = change.before.site
     if after.policy is None:
         reason = "deleting the ClusterPolicy removes all its DaemonSets at once"
         yield "", Impact(disruptive=True, needs_approval=True, reasons=(reason,))
-    elif not site.known_release and _specs(before) != _specs(after):
+    elif site.known_release:
+        earlier = {"": before.policy} | {pool["metadata"]["name"]: pool for pool in before.pools}
+        later = {"": after.policy} | {pool["metadata"]["name"]: pool for pool in after.pools}
+        for name in sorted(earlier.keys() & later.keys()):
+            yield from ((name, further(it)) for it in unknown_fields(earlier[name], later[name]))
+    elif _specs(before) != _specs(after):
         reason = f"gitopsd does not know operator {site.version}, so the impact is unknown"
         yield "", not_assessed(reason, "Upgrade gitopsd to a version that knows this release.")
 
 
-def _replaced_operator(before: _Setup, after: _Setup) -> str | None:
-    """Its version, where one chart upgrade changes both the operator and the policy."""
-    if before.policy and after.policy and CHART_LABEL in labels_of(after.policy):
-        was = labelled_version(before.policy)
-        return was if was != labelled_version(after.policy) else None
-    return None
-
-
-def _specs(setup: _Setup) -> str:
+def _specs(setup: Setup) -> str:
     return canonical([body and body.get("spec") for body in (setup.policy, *setup.pools)])
 
 
-def _transition(old: Prediction, new: Prediction, context: Context, *, deleted: bool) -> Transition:
-    existing = {operand.name: operand for operand in old.made}
-    stalled = [operand for operand in (*old.own, *old.pooled) if operand.name not in existing]
-    unsure = {operand.name: operand for operand in _left_from_earlier(stalled, context)}
-    existing.update(unsure)
-    remaining = {operand.name: operand for operand in new.made}
-    rolled = frozenset(
-        name
-        for name, operand in remaining.items()
-        if name in existing and (name in unsure or _pods(operand) != _pods(existing[name]))
-    )
-    halted_pools = {operand.pool for operand in new.pooled if operand.halts}
-    for name, operand in existing.items():
-        left = operand.pool in halted_pools if operand.pool else _left_alone(operand, new)
-        if left and not deleted:
-            remaining.setdefault(name, operand)
-    return Transition(old, new, existing, remaining, rolled, frozenset(unsure), context)
-
-
-def _pods(operand: Operand) -> tuple[Json, str]:
-    return operand.template(), operand.revision
-
-
-def _left_from_earlier(stalled: Sequence[Operand], context: Context) -> list[Operand]:
-    """Past the point where the operator stopped, DaemonSets are as an earlier policy left them."""
-    if not stalled or context.live is None:
-        return list(stalled)
-    live = {operand.body["metadata"]["name"] for operand in context.select(OPERANDS)}
-    return [operand for operand in stalled if operand.name in live or not live]
-
-
-def _left_alone(operand: Operand, new: Prediction) -> bool:
-    component = operand.component
-    # Switching a driver off deletes the plain name only, not those of a kernel or OSTree.
-    overlooked = (
-        component in (DRIVER, VGPU_MANAGER)
-        and operand.name != component.name
-        and not switched_on(component, new.spec)
-        and not uses_pools(new.spec)
-    )
-    return overlooked or not new.reaches(component)
-
-
-def _daemon_sets(change: Transition) -> Iterator[Part]:
-    names: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name, operand in {**change.old, **change.new}.items():
-        if name not in change.new:
-            names[operand.pool]["deleted"].append(name)
-        elif name not in change.old:
-            names[operand.pool]["created"].append(name)
-        elif name in change.rolled:
-            names[operand.pool]["rolled"].append(name)
-    for pool, fates in names.items():
-        yield pool, Impact(daemon_sets=DaemonSets.model_validate(fates))
-
-
 def _resumed_rollouts(change: Transition) -> Iterator[Part]:
-    """Switching autoUpgrade on starts whatever rollout had been waiting for it."""
+    """Switching autoUpgrade on, or ending a pause, starts the rollout that was waiting."""
     for name, new in change.new.items():
         old = change.old.get(name)
         if new.component is not DRIVER or old is None or name in change.rolled:
             continue
         was, becomes = upgrade_policy(old, change.before), upgrade_policy(new, change.after)
-        if was.automatic or not becomes.automatic:
+        if was.automatic and not becomes.automatic:
+            yield from ((new.pool, it) for it in _stranded(driver_nodes(new, change.after)))
+        unpauses = was.paused and not becomes.paused
+        if not becomes.automatic or (was.automatic and not unpauses):
             continue
         live = change.context.select(OPERANDS)
         if any(ds.body["metadata"]["name"] == name and ds.current < ds.wanted for ds in live):
             nodes = driver_nodes(new, change.after)
             waiting = [node for node in nodes if node.labels.get(UPGRADE_STATE) != "upgrade-done"]
             cause = "automatic upgrades are switched on while driver pods are out of date"
+            if was.automatic:
+                cause = "maxUnavailable lets the paused driver upgrade go on"
             impact = upgrade(
                 new, waiting or nodes, change.after, change.context, cause, reinstalls=True
             )
-            yield new.pool, impact
+            yield new.pool, further(impact) if was.automatic else impact
         elif change.context.live is None:
             note = "with automatic upgrades on, any node whose driver pod is out of date upgrades"
             yield new.pool, Impact(notes=(note,))
 
 
-def _notes(before: _Setup, after: _Setup, change: Transition) -> Iterator[str]:
+def _stranded(nodes: Sequence[Node]) -> Iterator[Impact]:
+    idle = (None, "", "upgrade-required", "upgrade-done")
+    if busy := [node.name for node in nodes if node.labels.get(UPGRADE_STATE) not in idle]:
+        note = (
+            f"with autoUpgrade off the operator forgets its rollout, and leaves {listed(busy)} "
+            "cordoned; to pause it, set upgradePolicy.maxUnavailable to 0 instead"
+        )
+        yield Impact(notes=(note,))
+
+
+def _notes(before: Setup, after: Setup, change: Transition) -> Iterator[str]:
     if before.policy is None or after.policy is None:
         return
     was, becomes = labelled_version(before.policy), labelled_version(after.policy)
-    if was and becomes and was != becomes and not _replaced_operator(before, after):
+    runs = (was, running_version(change.context))
+    if was and becomes and becomes not in runs and not replaced_operator(before, after):
         yield (
             f"this waits until operator {becomes} runs in place of {was}; upgrading the operator "
             "is not part of this plan, and can restart the drivers by itself"

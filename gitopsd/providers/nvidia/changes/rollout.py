@@ -1,21 +1,32 @@
 """What a change of DaemonSets means for nodes, and for the pods and VMs on them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gitopsd.model.fleet import Node
-from gitopsd.model.impact import Effect, Impact, NodeImpact
+from gitopsd.model.impact import Effect, Impact, further
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, named, upgrade
+from gitopsd.providers.forecast.nodes import on_nodes
+from gitopsd.providers.nvidia.changes.eviction import gpu_pods
+from gitopsd.providers.nvidia.changes.running import driver_pods, running_another
+from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, named, upgrade, upgrade_policy
 from gitopsd.providers.nvidia.daemonsets import components
 from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, uses_pools, workload_of
-from gitopsd.providers.nvidia.names import DOMAIN
+from gitopsd.providers.nvidia.names import UPGRADE_STATE
+from gitopsd.providers.nvidia.queries import OPERANDS
+from gitopsd.providers.wording import listed
 
 Part = tuple[str, Impact]
 """With the NVIDIADriver that causes it; no name for the ClusterPolicy."""
 
+_UNDER_WAY = (
+    "cordon-required",
+    "wait-for-jobs-required",
+    "pod-deletion-required",
+    "drain-required",
+)
 _HOST_DRIVERS = {"vm-vgpu": components.VGPU_MANAGER, "vm-passthrough": components.VFIO}
 
 
@@ -48,22 +59,28 @@ def _keeps_workload(node: Node, change: Transition) -> bool:
 
 def _variant_switches(change: Transition, nodes: Sequence[Node]) -> Iterator[Impact]:
     groups: dict[tuple[str, str], list[Node]] = defaultdict(list)
+    if change.before.spec["sandboxWorkloads"] == change.after.spec["sandboxWorkloads"]:
+        return
     for node in nodes:
-        was, becomes = (_variant(node, side) for side in (change.before, change.after))
+        was, becomes = (variant(node, side) for side in (change.before, change.after))
         if was != becomes:
             groups[was, becomes].append(node)
     for (was, becomes), group in sorted(groups.items()):
-        losers = "running GPU pods" if was == "container" else "VMs"
-        reason = f"GPUs go from {was} to {becomes} workloads on all their nodes at once, "
-        effects: list[Effect] = ["withdraw-gpus"]
-        if not all(_keeps_workload(node, change) for node in group):
-            effects.append("remove-driver")
-        yield _at_once(group, effects, f"{reason}and {losers} lose their GPUs", change.context)
+        yield variant_switch(was, becomes, group, change.context)
 
 
-def _variant(node: Node, side: Prediction) -> str:
+def variant_switch(was: str, becomes: str, nodes: list[Node], context: Context) -> Impact:
+    losers = "running GPU pods" if was == "container" else "VMs"
+    reason = f"GPUs go from {was} to {becomes} workloads on all their nodes at once, "
+    effects: list[Effect] = ["withdraw-gpus"]
+    if was.removesuffix(" (kata)") != becomes.removesuffix(" (kata)"):
+        effects.append("remove-driver")
+    return at_once(nodes, effects, f"{reason}and {losers} lose their GPUs", context)
+
+
+def variant(node: Node, side: Prediction) -> str:
     workload = workload_of(node, side.spec)
-    kata = side.spec["sandboxWorkloads"]["mode"].text() == "kata" and workload != "container"
+    kata = workload != "container" and side.spec["sandboxWorkloads"]["mode"].text() == "kata"
     return f"{workload} (kata)" if kata else workload
 
 
@@ -81,18 +98,46 @@ def _driver_changes(change: Transition) -> Iterator[Part]:
                 groups[successor.get(id(node))].append(node)
         for new, nodes in groups.items():
             if new and new.name == old.name:
-                if impact := _update(old, new, nodes, change):
-                    yield new.pool, impact
+                yield from ((new.pool, impact) for impact in _update(old, new, nodes, change))
             elif not old.pool and uses_pools(change.after.spec):
                 yield "", _handover(new, nodes, change)
             else:
                 for pool in {old.pool, new.pool if new else old.pool}:
-                    yield pool, _removal(old, new, nodes, change)
+                    yield pool, removal(old, new, nodes, change.context)
 
 
-def _update(old: Operand, new: Operand, nodes: list[Node], change: Transition) -> Impact | None:
+def replaced_drivers(change: Transition) -> Iterator[Part]:
+    """Drivers that are new on paper only, as when a resource was deleted and comes back."""
+    if change.context.live is None:
+        return
+    covered = {
+        node.name for old in change.old.values() for node in driver_nodes(old, change.before)
+    }
+    for new in change.new.values():
+        fresh = [
+            node for node in named(driver_nodes(new, change.after)) if node.name not in covered
+        ]
+        if not (nodes := running_another(new, fresh, change.context) if fresh else []):
+            continue
+        version = new.section["version"].text()
+        cause = f"{_driver(new)} is set up at {version}, on nodes that run another driver"
+        exists = any(
+            each.body["metadata"]["name"] == new.name for each in change.context.select(OPERANDS)
+        )
+        if exists and upgrade_policy(new, change.after).automatic:
+            yield (
+                new.pool,
+                upgrade(new, nodes, change.after, change.context, cause, reinstalls=True),
+            )
+        else:
+            reason = f"{cause}: its pods can replace that one at once, with no cordon"
+            impact = at_once(nodes, ["evict-gpu-pods", "restart-driver"], reason, change.context)
+            yield new.pool, impact.model_copy(update={"needs_approval": True})
+
+
+def _update(old: Operand, new: Operand, nodes: list[Node], change: Transition) -> Iterator[Impact]:
     if new.name not in change.rolled:
-        return None
+        return
     reinstalls = new.name in change.unsure or old.install_digest() != new.install_digest()
     was, becomes = (each.section["version"].text() for each in (old, new))
     if was != becomes and was and becomes:
@@ -101,7 +146,52 @@ def _update(old: Operand, new: Operand, nodes: list[Node], change: Transition) -
         cause = f"{_driver(new)} gets all the changes that the stopped operator had left out"
     else:
         cause = f"the {'install' if reinstalls else 'pod'} settings of {_driver(new)} change"
-    return upgrade(new, nodes, change.after, change.context, cause, reinstalls=reinstalls)
+
+    def upgrading(some: list[Node], why: str, reinstalls: bool) -> Impact:
+        return upgrade(new, some, change.after, change.context, why, reinstalls=reinstalls)
+
+    pods = driver_pods(change.context)
+    installs = {node.name: pods[node.name].install for node in nodes if node.name in pods}
+    if not reinstalls:
+        yield upgrading(nodes, cause, False)
+        behind = [n for n in nodes if n.name in installs and not installs[n.name].has_image_of(new)]
+        if behind and change.after.site.release.restarts_in_place:
+            yield further(
+                upgrading(behind, f"{_driver(new)} is still to be upgraded on some nodes", True)
+            )
+        return
+    back = {
+        name for name, install in installs.items() if install.is_of(new) and not install.is_of(old)
+    }
+    spared = {node.name for node in nodes if node.name in back and _is_spared(node, change.after)}
+    if spared and _pod_settings(old) != _pod_settings(new):
+        restarted = [node for node in nodes if node.name in spared]
+        yield upgrading(restarted, f"the pod settings of {_driver(new)} change", False)
+    elif spared:
+        yield Impact(
+            notes=(
+                f"these already run that driver, and keep their GPU pods: {listed(sorted(spared))}",
+            )
+        )
+    if rest := [node for node in nodes if node.name not in spared]:
+        yield upgrading(rest, cause, True)
+    if (taken := back - spared) and upgrade_policy(new, change.after).automatic:
+        names = listed(sorted(taken))
+        note = f"these already run that driver, but are marked, and emptied all the same: {names}"
+        yield Impact(notes=(note,))
+
+
+def _is_spared(node: Node, prediction: Prediction) -> bool:
+    """Whether a node whose driver pod is current again keeps its GPU pods."""
+    state = node.labels.get(UPGRADE_STATE)
+    if state == "upgrade-required":
+        return prediction.site.release.restarts_in_place
+    return state not in _UNDER_WAY
+
+
+def _pod_settings(driver: Operand) -> object:
+    sizes = [(each.pull_policy, each.resources, each.more) for each in driver.all_containers]
+    return driver.labels, driver.annotations, driver.pull_secrets, driver.pod, sizes
 
 
 def _handover(new: Operand | None, nodes: list[Node], change: Transition) -> Impact:
@@ -119,7 +209,7 @@ def _handover(new: Operand | None, nodes: list[Node], change: Transition) -> Imp
     return paced.model_copy(update={"disruptive": True, "reasons": paced.reasons or (cause,)})
 
 
-def _removal(old: Operand, new: Operand | None, nodes: list[Node], change: Transition) -> Impact:
+def removal(old: Operand, new: Operand | None, nodes: list[Node], context: Context) -> Impact:
     if new is None:
         what = f"{_driver(old)} is removed from its nodes"
     elif new.pool != old.pool:
@@ -127,11 +217,11 @@ def _removal(old: Operand, new: Operand | None, nodes: list[Node], change: Trans
     else:
         what = f"{_driver(old)} moves to another DaemonSet"
     reason = f"{what}: its pods go at once, with no cordon or drain"
-    return _unpaced(nodes, reason, change.context)
+    return _unpaced(nodes, reason, context)
 
 
 def _unpaced(nodes: list[Node], reason: str, context: Context) -> Impact:
-    impact = _at_once(nodes, ["remove-driver"], reason, context)
+    impact = at_once(nodes, ["remove-driver"], reason, context)
     return impact.model_copy(update={"needs_approval": True})
 
 
@@ -144,15 +234,15 @@ def _vm_driver_changes(change: Transition, nodes: Sequence[Node]) -> Iterator[Im
             name in change.rolled and change.new[name].strategy["type"] != "OnDelete"
             for name in names
         )
-        if (gone or restarts) and (hit := _serving(workload, nodes, change)):
+        if (gone or restarts) and (hit := serving(workload, nodes, change)):
             event = "is deleted" if gone else "restarts"
             reason = f"{component.name} {event}: VMs on {workload} nodes lose their GPUs"
             effects: list[Effect] = ["withdraw-gpus", "remove-driver" if gone else "restart-driver"]
-            impact = _at_once(hit, effects, reason, change.context)
+            impact = at_once(hit, effects, reason, change.context)
             yield impact.model_copy(update={"needs_approval": True} if gone else {"at_once": None})
 
 
-def _serving(workload: str, nodes: Sequence[Node], change: Transition) -> list[Node]:
+def serving(workload: str, nodes: Sequence[Node], change: Transition) -> list[Node]:
     """A node that is only assumed may carry any workload label."""
     return [
         node
@@ -164,34 +254,24 @@ def _serving(workload: str, nodes: Sequence[Node], change: Transition) -> list[N
 
 def _plugin_removals(change: Transition, nodes: Sequence[Node]) -> Iterator[Impact]:
     gone = change.old.keys() - change.new.keys()
-    if not change.new:
-        return
-    if components.PLUGIN.name in gone and (hit := _serving("container", nodes, change)):
-        note = (
-            "without the device plugin no new pod gets an nvidia.com/gpu; running pods keep theirs"
-        )
-        yield Impact(notes=(note,), nodes=_hit(hit, ["withdraw-gpus"]))
     plugins = {components.KUBEVIRT_PLUGIN.name, components.KATA_PLUGIN.name}
-    if not gone & plugins or plugins & change.new.keys():
+    if not change.new or not gone & plugins or plugins & change.new.keys():
         return
-    if hit := [node for workload in _HOST_DRIVERS for node in _serving(workload, nodes, change)]:
-        note = "without the sandbox device plugin, VMs lose their GPUs when they next start"
-        yield Impact(notes=(note,), nodes=_hit(hit, ["withdraw-gpus"]))
+    hit = [node for workload in _HOST_DRIVERS for node in serving(workload, nodes, change)]
+    if hit and change.after.spec["sandboxWorkloads"].enabled():
+        reason = "without the sandbox device plugin, VMs lose their GPUs when they next start"
+        yield Impact(disruptive=True, reasons=(reason,), nodes=on_nodes(hit, ["withdraw-gpus"]))
 
 
-def _at_once(nodes: list[Node], effects: list[Effect], reason: str, context: Context) -> Impact:
+def at_once(nodes: list[Node], effects: list[Effect], reason: str, context: Context) -> Impact:
     known = named(nodes)
     return Impact(
         disruptive=True,
         reasons=(reason,),
-        nodes=_hit(known, effects),
-        pods=context.gpu_pods(known, DOMAIN),
+        nodes=on_nodes(known, effects),
+        pods=gpu_pods(known, context),
         at_once=len(known) or None,
     )
-
-
-def _hit(nodes: Iterable[Node], effects: list[Effect]) -> tuple[NodeImpact, ...]:
-    return tuple(NodeImpact(name=node.name, effects=tuple(effects)) for node in named(nodes))
 
 
 def _driver(operand: Operand, unpooled: str = "the NVIDIA driver") -> str:

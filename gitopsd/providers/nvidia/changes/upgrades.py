@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gitopsd.model.fleet import Node
-from gitopsd.model.impact import Effect, Impact, LostPod, NodeImpact
-from gitopsd.providers.context import PODS, Context
+from gitopsd.model.impact import Effect, Impact
+from gitopsd.providers.context import Context
+from gitopsd.providers.forecast.nodes import on_nodes
+from gitopsd.providers.nvidia.changes.eviction import Eviction, eviction
 from gitopsd.providers.nvidia.daemonsets.components import DRIVER
 from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, workload_of
-from gitopsd.providers.nvidia.names import DOMAIN, SKIP_UPGRADE
+from gitopsd.providers.nvidia.names import SKIP_UPGRADE
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.wording import listed
 
@@ -23,10 +25,9 @@ class UpgradePolicy(NamedTuple):
     """The NVIDIADriver holds it, not the ClusterPolicy."""
 
     @property
-    def removes_bare_pods(self) -> bool:
-        drain = self.settings["drain"]
-        forced_drain = drain["enable"].flag() and drain["force"].flag()
-        return forced_drain or self.settings["podDeletion"]["force"].flag()
+    def paused(self) -> bool:
+        """No further node starts, unless someone cordons it."""
+        return self.settings["maxUnavailable"].text() in ("0", "0%")
 
     def at_once(self, fleet: Sequence[Node]) -> int | None:
         """None where it depends on a number of nodes that is unknown."""
@@ -106,40 +107,47 @@ def upgrade(
     effects: tuple[Effect, ...] = (
         ("cordon", "evict-gpu-pods", "restart-driver") if evicts else ("cordon", "restart-driver")
     )
-    lost = context.gpu_pods(hit, DOMAIN) if evicts else ()
+    removal = eviction(hit, policy.settings, context) if evicts else Eviction(())
+    cordoned = [node.name for node in hit if node.cordoned]
+    at_once = (pace or 0) + len(cordoned)
     return Impact(
         disruptive=True,
         reasons=(f"{cause}: {outcome}",),
         notes=(
-            *_pace_notes(nodes, pace),
-            *(_eviction_notes(policy, lost, context) if evicts else ()),
+            *_pace_notes(nodes, cordoned, pace, policy),
+            *(_eviction_notes(policy) if evicts else ()),
+            *removal.notes,
         ),
-        nodes=tuple(NodeImpact(name=node.name, effects=effects) for node in hit),
-        pods=lost,
-        at_once=min(pace, len(hit) or pace) if pace else None,
+        nodes=on_nodes(hit, effects),
+        pods=(*removal.gpu_pods, *removal.drained),
+        at_once=min(at_once, len(hit) or at_once) or None,
     )
 
 
-def _pace_notes(nodes: Sequence[Node], pace: int | None) -> Iterator[str]:
-    if pace == 0:
+def _pace_notes(
+    nodes: Sequence[Node], cordoned: Sequence[str], pace: int | None, policy: UpgradePolicy
+) -> Iterator[str]:
+    if cordoned:
         yield (
-            "the rollout cannot start yet: nodes that are cordoned or not ready use up "
-            "upgradePolicy.maxUnavailable"
+            f"cordoned nodes upgrade at once, whatever the limits: {listed(cordoned)}; "
+            f"the label {SKIP_UPGRADE}=true keeps a node waiting"
         )
+    why = "nodes that are cordoned or not ready use up upgradePolicy.maxUnavailable"
+    if policy.paused:
+        why = "upgradePolicy.maxUnavailable is 0"
+    if pace == 0 and not cordoned:
+        yield f"the rollout cannot start yet: {why}"
+    elif pace == 0 and len(cordoned) < len(nodes):
+        yield f"the other nodes wait: {why}"
     if skipped := [node.name for node in nodes if exempt(node)]:
         yield f"{SKIP_UPGRADE} keeps the old driver on {listed(skipped)}"
 
 
-def _eviction_notes(
-    policy: UpgradePolicy, lost: Sequence[LostPod], context: Context
-) -> Iterator[str]:
+def _eviction_notes(policy: UpgradePolicy) -> Iterator[str]:
     if selector := policy.settings["waitForCompletion"]["podSelector"].text():
         yield f"each node first waits for its pods that match {selector}"
-    if policy.removes_bare_pods or not lost:
-        return
-    bare = {(pod.namespace, pod.name) for pod in context.select(PODS) if not pod.owner_kind}
-    if blockers := [f"{p.namespace}/{p.name}" for p in lost if (p.namespace, p.name) in bare]:
+    if policy.settings["podDeletion"].value is None and not policy.of_pool:
         yield (
-            f"the upgrade fails on a node whose GPU pod has no controller ({listed(blockers)}): "
-            "delete those pods first, or set upgradePolicy.podDeletion.force"
+            "without upgradePolicy.podDeletion the operator cordons a node and gets no further: "
+            "set it, if only to {}"
         )

@@ -8,6 +8,7 @@ from gitopsd.model.findings import Finding
 from gitopsd.model.objects import VERSION_LABEL
 from gitopsd.model.paths import dig
 from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia.checks.config_files import check_config_files
 from gitopsd.providers.nvidia.checks.ineffective import ineffective_in_policy, ineffective_in_pool
 from gitopsd.providers.nvidia.checks.pool_checks import check_pools
 from gitopsd.providers.nvidia.checks.references import missing, namespace_for
@@ -35,7 +36,9 @@ def check(objects: DesiredSet, context: Context) -> Iterator[Finding]:
     yield from check_pools(found)
     for policy in found.policies:
         yield from check_policy(policy, context)
-    if not found.policies:
+    if found.policies:
+        yield from check_config_files(found, objects, context)
+    else:
         yield from _unknown_version(found.pools[0], found.site)
     for desired in (*found.policies[:1], *found.pools):
         is_pool = desired.id.type == NVIDIA_DRIVER

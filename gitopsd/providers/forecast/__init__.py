@@ -1,0 +1,1 @@
+"""What the forecasts of all vendors share."""

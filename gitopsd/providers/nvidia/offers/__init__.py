@@ -1,0 +1,1 @@
+"""Which GPU resources a node offers: its MIG layout, and what the device plugin makes of it."""
