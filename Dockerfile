@@ -13,6 +13,11 @@ RUN rm -r /opt/gitopsd/lib/python3.11/site-packages/kubernetes/aio \
     && /opt/gitopsd/bin/python -I -c "import gitopsd.reconcile.controller, gitopsd.web.app"
 
 FROM python:3.11-slim-bookworm
+# These check signed commits. ssh-keygen will not run as a user who has no name.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends gpg openssh-client \
+    && rm -r /var/lib/apt/lists \
+    && useradd --uid 65532 --no-create-home --home-dir /tmp gitopsd
 COPY --from=build /opt/gitopsd /opt/gitopsd
 # With a read-only root, mount /tmp. config/ gives the Git cache a volume of its own.
 ENV PATH=/opt/gitopsd/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1

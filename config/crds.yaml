@@ -965,6 +965,7 @@ spec:
                 - resume
                 - rollback
                 - ack
+                - promote
               reason:
                 type: string
                 maxLength: 1000
@@ -975,7 +976,7 @@ spec:
                 description: Ids of the holds that this approves.
               commit:
                 type: string
-                description: Where a rollback goes.
+                description: Where a rollback or a promotion goes.
               duration:
                 type: string
                 pattern: ^([0-9]{1,5}[dhms]){1,4}$

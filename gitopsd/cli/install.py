@@ -61,6 +61,10 @@ TokenFile = Annotated[
 CaFile = Annotated[Path | None, _file("The Git host's CA certificate.", "--ca-file")]
 KeyFile = Annotated[Path | None, _file("A private SSH key.", "--ssh-key-file")]
 KnownHostsFile = Annotated[Path | None, _file("The Git host's SSH keys.", "--known-hosts-file")]
+SignersFile = Annotated[
+    Path | None,
+    _file("Apply only commits that these SSH or OpenPGP keys signed.", "--allowed-signers-file"),
+]
 KubeconfigSecret = Annotated[
     str | None,
     _text("--kubeconfig-secret", "NAME", "Sync the cluster of this Secret's kubeconfig."),
@@ -84,6 +88,7 @@ def init(
     ca_file: CaFile = None,
     ssh_key_file: KeyFile = None,
     known_hosts_file: KnownHostsFile = None,
+    allowed_signers_file: SignersFile = None,
     kubeconfig_secret: KubeconfigSecret = None,
     service_account: ServiceAccount = None,
     *,
@@ -115,9 +120,12 @@ def init(
         **_patch(serviceAccountName=service_account),
         **_reference("kubeconfigSecretRef", kubeconfig_secret),
     }
+    keys = {}
+    if allowed_signers_file:
+        keys["signers"] = _signers(allowed_signers_file)
     with open_session(output, *cluster) as session:
         with session.working("Installing"):
-            written = install.init(session.client.api, cluster.namespace, name, spec, secret)
+            written = install.init(session.client.api, cluster.namespace, name, spec, secret, keys)
         sync = session.client.sync(name)
     warnings = _missing_repository(sync.spec.source.url)
     document = {**json.installed(written), **json.findings(warnings)}
@@ -174,6 +182,20 @@ def _secret(
     if username:
         data["username"] = username
     return {name: value.encode() for name, value in data.items()}
+
+
+def _signers(file: Path) -> dict[str, bytes]:
+    from gitopsd.model.findings import failure
+
+    text = _read(file)
+    if "PRIVATE KEY" in text:
+        raise failure("cli/bad-file", f"{file} holds a private key", "Give the public keys.")
+    if "-----BEGIN PGP PUBLIC KEY BLOCK-----" in text:
+        return {"signers.asc": f"{text}\n".encode()}
+    if " AAAA" not in text.replace("\t", " "):
+        hint = "Give SSH public keys, one a line, or the output of `gpg --armor --export`."
+        raise failure("cli/bad-file", f"{file} holds no public key", hint)
+    return {"allowed_signers": f"{text}\n".encode()}
 
 
 def _read(file: Path) -> str:

@@ -9,7 +9,19 @@ import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from gitopsd import __version__
-from gitopsd.cli import authoring, controls, demo, drift, install, intent, plan, serve, status, sync
+from gitopsd.cli import (
+    authoring,
+    controls,
+    demo,
+    drift,
+    install,
+    intent,
+    plan,
+    promote,
+    serve,
+    status,
+    sync,
+)
 from gitopsd.cli.exits import ERROR, INTERRUPTED
 from gitopsd.cli.process import prepare
 
@@ -37,6 +49,7 @@ _GROUPS: dict[str, dict[str, Callable[..., None]]] = {
         "resume": controls.resume,
         "rollback": controls.rollback,
         "ack": controls.ack,
+        "promote": promote.promote,
     },
 }
 

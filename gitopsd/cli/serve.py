@@ -104,14 +104,17 @@ def running_controller(
     from gitopsd.cli.process import share_one_heap
     from gitopsd.model.views import Observer
     from gitopsd.reconcile.controller import Controller
+    from gitopsd.report.commit_statuses import CommitStatuses
     from gitopsd.report.logs import RunLog
     from gitopsd.report.notifications import Notifier
+    from gitopsd.source.statuses import post
 
     share_one_heap()
     with ExitStack() as stack:
         notifier = Notifier(lambda name: controller.secret(name))
         stack.callback(notifier.close)
-        observers: list[Observer] = [RunLog(), notifier]
+        statuses = CommitStatuses(lambda sync, state: post(sync, controller.secret, state))
+        observers: list[Observer] = [RunLog(), notifier, statuses]
         if listen is not None:
             from gitopsd.report.metrics import Metrics
             from gitopsd.web.app import controller_app
@@ -119,7 +122,7 @@ def running_controller(
 
             server = stack.enter_context(closing(Server(listen)))
             metrics = Metrics(lambda: len(controller.syncs()))
-            notifier.count = metrics.notified
+            notifier.count = statuses.count = metrics.notified
             observers.append(metrics)
         controller: Controller = Controller(api, namespace, observers)
         if listen is not None:

@@ -22,7 +22,7 @@ LEASE = Kind("coordination.k8s.io", "Lease")
 Duration = Annotated[str, Field(pattern=DURATION_PATTERN)]
 WebAddress = Annotated[str, Field(pattern=r"^https?://[^/@?# ]+(/[^?# ]*)?$", max_length=2048)]
 Policy = Literal["heal", "apply", "manual"]
-OperationAction = Literal["sync", "approve", "suspend", "resume", "rollback", "ack"]
+OperationAction = Literal["sync", "approve", "suspend", "resume", "rollback", "ack", "promote"]
 Outcome = Literal["pending", "running", "succeeded", "held", "failed", "expired"]
 NoticeKind = Literal["failure", "recovery", "hold", "drift", "expiry", "applied", "control"]
 
@@ -246,7 +246,7 @@ class Request(Record):
     action: OperationAction
     reason: Annotated[str, Field(max_length=1000)] = ""
     holds: tuple[str, ...] = Field((), description="Ids of the holds that this approves.")
-    commit: str | None = Field(None, description="Where a rollback goes.")
+    commit: str | None = Field(None, description="Where a rollback or a promotion goes.")
     duration: Duration | None = Field(None, description="How long a suspension or ack lasts.")
     object: ObjectRef | None = Field(None, description="What an ack protects.")
     end: bool = Field(False, description="End the object's ack now.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from gitopsd.model.health import HealthState, ObjectHealth
 from gitopsd.model.plan import Drift
@@ -69,6 +70,24 @@ class Run:
     writes: int
     failed: bool
     notices: Sequence[Notice]
+    commit: Commit | None = None
+    """The one that the pass followed, or refused."""
+    refused: bool = False
+    """That commit is why it failed."""
+
+
+CommitOutcome = Literal["pending", "success", "failure", "superseded"]
+
+
+@dataclass(frozen=True)
+class CommitState:
+    """What one Sync has made of one commit, as the Git host shows it."""
+
+    commit: str
+    context: str
+    state: CommitOutcome
+    description: str
+    link: str = ""
 
 
 class Observer:

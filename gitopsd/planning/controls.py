@@ -72,6 +72,10 @@ def with_control(sync: Sync, request: OperationSpec, now: datetime) -> tuple[Syn
     update: Json
     if request.action == "suspend":
         update, what = {"suspension": Control(**control)}, f"Suspended{lasting}"
+    elif request.action == "promote":
+        commit = request.commit or ""
+        update = {"promoted": Pin(**control | {"until": None}, commit=commit)}
+        what = f"The wait for {commit[:8]} skipped"
     elif request.action == "rollback":
         commit = rollback_target(status, request.commit).id
         update = {"pin": Pin(**control | {"until": None}, commit=commit)}
@@ -85,7 +89,7 @@ def with_control(sync: Sync, request: OperationSpec, now: datetime) -> tuple[Syn
         others = [ack for ack in status.acks if ack.object.id != request.object.id]
         update = {"acks": (*others, Ack(**control, object=request.object))}
         what = f"Drift on {request.object} acknowledged{lasting}"
-    command = "" if request.action == "ack" else f"gitopsd resume {sync.name}"
+    command = "" if request.action in ("ack", "promote") else f"gitopsd resume {sync.name}"
     notice = Notice("control", f"{what} by {request.by}", request.reason, command)
     return status.model_copy(update=update), notice
 

@@ -53,6 +53,7 @@ ACTIONS: dict[OperationAction, ActionRule] = {
     "approve": ActionRule(fetches=True, syncs=True, approves=True),
     "resume": ActionRule(fetches=True, controls=True, syncs=True),
     "rollback": ActionRule(controls=True, syncs=True, commits=True, approves=True),
+    "promote": ActionRule(fetches=True, controls=True, syncs=True, commits=True),
     "suspend": ActionRule(controls=True),
     "ack": ActionRule(controls=True),
 }

@@ -3,6 +3,7 @@
 import base64
 import time
 from collections.abc import Mapping
+from types import MappingProxyType
 
 from gitopsd.cluster.api import Api
 from gitopsd.model.admission import requester_policy
@@ -16,16 +17,31 @@ from gitopsd.reconcile.state.store import as_sync
 
 _MANAGER = "gitopsd-init"
 _CRD_TIMEOUT = 30.0
+_KEY_FIELDS = {"signers": ("source", "verify"), "sops": ("decryption",)}
+"""By the end of a Secret's name: the field that names it."""
 
 
 def init(
-    api: Api, namespace: str, name: str, change: Json, secret: Mapping[str, bytes]
+    api: Api,
+    namespace: str,
+    name: str,
+    change: Json,
+    secret: Mapping[str, bytes],
+    keys: Mapping[str, Mapping[str, bytes]] = MappingProxyType({}),
 ) -> list[tuple[ObjectRef, str]]:
-    """`change` is a merge patch on the spec. Returns each object with what became of it."""
+    """Returns each object with what became of it.
+
+    `change` is a merge patch on the spec. `keys` holds the Secrets NAME-signers and NAME-sops.
+    """
     where = {"name": name, "namespace": namespace}
     existing = api.get(ObjectId(*SYNC, namespace, name)) if api.discovery.find(SYNC) else None
     if secret:
         change = merge_patch(change, {"source": {"secretRef": {"name": f"{name}-git"}}})
+    for suffix in keys:
+        naming: Json = {"secretRef": {"name": f"{name}-{suffix}"}}
+        for field in reversed(_KEY_FIELDS[suffix]):
+            naming = {field: naming}
+        change = merge_patch(change, naming)
     spec = merge_patch(existing["spec"] if existing else {}, change)
     if not dig(spec, "source", "url"):
         raise failure("sync/no-source", f"Sync {name} needs a repository", "Pass --repo URL.")
@@ -37,11 +53,22 @@ def init(
     if secret:
         moved = dig(existing, "spec", "source", "url") != spec["source"]["url"]
         done.append(_apply_secret(api, ObjectId(*SECRET, namespace, f"{name}-git"), secret, moved))
+    for suffix, data in keys.items():
+        id = ObjectId(*SECRET, namespace, f"{name}-{suffix}")
+        done.append(_apply_secret(api, id, data, afresh=True))
     if existing is None:
         return [*done, (ObjectRef.of(api.create(sync)), "created")]
     # A patch, since the controller may have written the status meanwhile.
-    same = api.merge(sync, {"spec": change})["spec"] == existing["spec"]
-    return [*done, (ObjectRef.of(sync), "unchanged" if same else "configured")]
+    stored = api.merge(sync, {"spec": change})["spec"]
+    for path in (_KEY_FIELDS[suffix] for suffix in keys):
+        if not dig(stored, *path):
+            message = f"the cluster's CRD is older than spec.{'.'.join(path)}, and dropped it"
+            hint = "Upgrade the CRDs and the controller with `kubectl apply -k`, and run it again."
+            raise failure("cluster/not-served", message, hint)
+    return [
+        *done,
+        (ObjectRef.of(sync), "unchanged" if stored == existing["spec"] else "configured"),
+    ]
 
 
 def _create_missing(api: Api, body: Json) -> tuple[ObjectRef, str]:

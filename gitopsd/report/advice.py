@@ -57,9 +57,11 @@ def worst_object(view: SyncView) -> ObjectHealth | None:
 
 
 def wanted_commit(view: SyncView) -> str | None:
-    """The pin, else the tip."""
+    """The pin, else the tip, unless that has yet to pass another Sync."""
     if view.sync.status.pin:
         return view.sync.status.pin.commit
+    if view.sync.status.promotion:
+        return view.sync.status.revision
     tip = view.tip or view.sync.status.fetched
     return tip.id if tip else None
 

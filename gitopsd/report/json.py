@@ -112,6 +112,8 @@ def sync(view: SyncView) -> Json:
         "suspension": _optional(suspension),
         "pinned": state.pin is not None,
         "pin": _optional(state.pin),
+        "promotion": _optional(state.promotion),
+        "promoted": _optional(state.promoted),
         "acks": _each(advice.acks(view.sync)),
         "conditions": _each(state.conditions),
         "findings": _each(state.findings),

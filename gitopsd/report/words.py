@@ -10,7 +10,7 @@ from gitopsd.model.clock import format_duration, now
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Effect, Impact, LostPod, NotAssessed
 from gitopsd.model.plan import UNREACHED, Action, Change, Drift, DriftField, DriftRound, Plan
-from gitopsd.model.resources import AppliedCommit, Control
+from gitopsd.model.resources import AppliedCommit, Control, Promotion
 from gitopsd.model.verdict import Verdict, known_reasons, overall, verdict_of
 
 _Item = TypeVar("_Item")
@@ -127,6 +127,11 @@ def control(pause: Control) -> str:
     """Who, since and until when, and why."""
     until = ahead(pause.until) if pause.until else "resumed"
     return f"by {pause.by} {ago(pause.since)}, until {until}: {pause.reason}"
+
+
+def promotion(waiting: Promotion) -> str:
+    until = f", so until {ahead(waiting.until)}" if waiting.until else ""
+    return f"{short(waiting.commit)} waits for {waiting.sync}: {waiting.reason}{until}"
 
 
 def extent(commit: AppliedCommit) -> str:

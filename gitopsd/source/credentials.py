@@ -12,12 +12,16 @@ _HOST_KEY = re.compile(r"(@\S+\s+)?([^#\s]\S*)\s+((?:ssh|ecdsa)-\S+)\s+([A-Za-z0
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 
 
-def read_credentials(address: Address, secret: Mapping[str, bytes]) -> Credentials:
+def as_text(secret: Mapping[str, bytes]) -> dict[str, str]:
     """A value that was read from a file usually ends in a line break, which is no part of it."""
-    text = {
+    return {
         key: value.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip("\n")
         for key, value in secret.items()
     }
+
+
+def read_credentials(address: Address, secret: Mapping[str, bytes]) -> Credentials:
+    text = as_text(secret)
     for key in ("username", "password", "bearerToken"):
         if not text.get(key, "").isprintable():
             raise _unfit(
@@ -45,7 +49,7 @@ def _for_http(address: Address, text: Mapping[str, str]) -> Credentials:
         username=text.get("username") or address.user or "git",
         password=password,
         bearer_token=token,
-        authorities=_authorities(text.get("ca.crt") or text.get("caFile", "")),
+        authorities=authorities(text.get("ca.crt") or text.get("caFile", "")),
     )
 
 
@@ -77,7 +81,8 @@ def _known_hosts(text: str) -> str:
     )
 
 
-def _authorities(text: str) -> str:
+def authorities(text: str) -> str:
+    """The certificates in a `ca.crt`, as PEM."""
     certificates = "\n".join(_CERTIFICATE.findall(text))
     if text:
         try:

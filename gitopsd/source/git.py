@@ -6,6 +6,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -69,6 +70,24 @@ class Repository(ABC):
             return None
         return CommitSnapshot(self._path, found, self._damaged) if found else None
 
+    def signature(self, commit: str) -> tuple[bytes, bytes] | None:
+        """A commit's armored signature, and the bytes that it covers."""
+        try:
+            with freeing(open_repository(self._path)) as repository:
+                armored, payload = repository[commit].peel(pygit2.Commit).gpg_signature
+        except READ_ERRORS as error:
+            self._damaged(error)
+        return (armored, payload) if armored else None
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        """Whether `commit` is `ancestor`, or descends from it."""
+        try:
+            return commit == ancestor or _descends(self._path, commit, ancestor)
+        except KeyError:  # One of them was never fetched.
+            return False
+        except READ_ERRORS as error:
+            self._damaged(error)
+
     @abstractmethod
     def _fetch(self, ref: str) -> pygit2.Commit: ...
 
@@ -98,6 +117,12 @@ class Repository(ABC):
         recent = (item for item in self._tips.items() if began - item[1].began < 3600)
         self._tips = {**dict(recent), ref: outcome}
         return outcome
+
+
+@lru_cache(maxsize=4096)
+def _descends(path: Path, commit: str, ancestor: str) -> bool:
+    with freeing(open_repository(path)) as repository:
+        return repository.descendant_of(repository[commit].id, repository[ancestor].id)
 
 
 class _Local(Repository):

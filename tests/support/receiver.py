@@ -14,6 +14,7 @@ class Receiver(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"json://{self.address}/s3cret-path?rto=120"
         self.received = []
+        self.requests = []
         self.statuses = []
         self.answering = threading.Event()
         self.answering.set()
@@ -26,6 +27,7 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append((self.path, self.headers))
         self.server.received.append(json.loads(body))
         self.server.answering.wait()
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)

@@ -87,7 +87,7 @@ class Controller:
         self._deps = WorkerDeps(
             self._store,
             WatchedTargets(home),
-            Sources(),
+            Sources(lambda: [watched.sync for watched in _values(self._syncs)]),
             self.secret,
             self._requests_of,
             cache(api.whoami),
@@ -229,6 +229,12 @@ class Controller:
         if not (old and new) or old.sync.metadata.generation != new.sync.metadata.generation:
             self._sync_seen_at = time.monotonic()
             self._timer.set()
+        if old and new and _seen_downstream(old.sync) == _seen_downstream(new.sync):
+            return
+        for name, worker in list(self._workers.items()):
+            # Its own status must not wake it, not even where it names itself.
+            if worker.sync.spec.after and not (new and new.sync.name == name):
+                worker.timer.set()
 
     def _on_request(self, old: Operation | None, new: Operation | None) -> None:
         for name, worker in list(self._workers.items()):
@@ -243,8 +249,14 @@ class Controller:
         for name, worker in list(self._workers.items()):
             if worker.sync.spec.source.secret_ref:
                 self._poll_now(name)
-            if worker.sync.spec.kubeconfig_secret_ref:
+            spec = worker.sync.spec
+            if spec.kubeconfig_secret_ref or spec.source.verify or spec.decryption:
                 worker.timer.set()
+
+
+def _seen_downstream(sync: Sync) -> object:
+    status = sync.status
+    return sync.spec.after, status.soaks, status.revision, status.health, status.ready
 
 
 def _values(mirror: Mirror[T]) -> list[T]:

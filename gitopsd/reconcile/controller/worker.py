@@ -167,6 +167,8 @@ class Worker:
     def _schedule(self, sync: Sync, result: Result) -> None:
         now = clock.now()
         moments = list(controls.moments(sync, now))
+        if result.promotion and result.promotion.until:
+            moments.append(result.promotion.until)
         if result.requeue is Requeue.NEVER:
             self._backoff.reset()
         else:

@@ -3,6 +3,7 @@
 import posixpath
 import threading
 import time
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from gitopsd.intent.loader import Loader
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure, Finding, failure
-from gitopsd.model.resources import Source, Sync
-from gitopsd.model.snapshot import Snapshot
+from gitopsd.model.resources import Promotion, Source, Sync
+from gitopsd.model.snapshot import Commit, Snapshot
+from gitopsd.planning.promotion import gates
 from gitopsd.reconcile.inputs.cluster import Secrets, require_secret
 
 if TYPE_CHECKING:
@@ -30,10 +32,27 @@ class FetchResult(NamedTuple):
     at: datetime | None = None
 
 
+class Refused(Failure):
+    """A commit that the Sync's own rules forbid, whatever is in it."""
+
+    def __init__(self, commit: Commit | None, *findings: Finding) -> None:
+        super().__init__(*findings)
+        self.commit = commit
+
+
+class Followed(NamedTuple):
+    """The commit that a Sync should be at, and what keeps it from a newer one."""
+
+    snapshot: Snapshot | None
+    waiting: Promotion | None = None
+
+
 class Sources:
     """Caches that all Syncs of a process share, so that one fetch and one parse serve them all."""
 
-    def __init__(self) -> None:
+    def __init__(self, syncs: Callable[[], Sequence[Sync]] = tuple) -> None:
+        self.syncs = syncs
+        """Those of the namespace. Only a Sync with `after` asks."""
         self._lock = threading.Lock()
         self._repositories: Repositories | None = None
         self._loaders: dict[str, Loader] = {}
@@ -89,13 +108,67 @@ class GitSource:
         return snapshot
 
     def followed(self, sync: Sync, fetched: FetchResult) -> Snapshot | None:
-        """The pinned commit, else the latest. None where Git has never answered."""
-        pin = sync.status.pin
-        return self.commit(pin.commit) if pin else fetched.tip
+        """None where Git has never answered. Raises where no commit qualifies yet."""
+        snapshot, waiting = self.follow(sync, fetched)
+        if waiting and not snapshot:
+            raise Failure(gates.explained(waiting))
+        return snapshot
+
+    def follow(self, sync: Sync, fetched: FetchResult) -> Followed:
+        """The pinned commit, else the newest that `after` lets through. It must be trusted."""
+        if sync.status.pin:
+            return Followed(self.commit(sync.status.pin.commit))
+        if sync.spec.after and fetched.tip:
+            found = self._qualified(sync, fetched.tip)
+        else:
+            found = Followed(fetched.tip)
+        if found.snapshot:
+            self.verified(found.snapshot)
+        return found
+
+    def verified(self, snapshot: Snapshot) -> Snapshot:
+        """Raises Refused unless a trusted key signed it, where the Sync asks for that."""
+        verify, commit = self.source.verify, snapshot.commit
+        if verify and commit:
+            from gitopsd.source.signatures import Signers, refusal
+
+            name = verify.secret_ref.name
+            signature = self._repository().signature(commit.id)
+            try:
+                signers = Signers.of(name, require_secret(self._secrets, name, "source.verify"))
+                finding = refusal(commit.id, signature, signers)
+            except Failure as problem:
+                raise Refused(commit, *problem.findings) from None
+            if finding:
+                raise Refused(commit, finding)
+        return snapshot
+
+    def promotable(self, sync: Sync, wanted: str | None) -> str:
+        """A commit that a person may let skip the wait: on the ref, and newer than what runs."""
+        if not sync.spec.after:
+            message = f"Sync {sync.name} has no `after`, so there is no wait to skip"
+            raise failure("sync/bad-request", message, "Use `gitopsd sync`.")
+        if sync.status.pin:
+            message = f"Sync {sync.name} is pinned by a rollback"
+            raise failure("sync/bad-request", message, "Run `gitopsd resume` first.")
+        tip, error, _ = self.fetched or FetchResult()
+        if tip is None:
+            raise Failure(*filter(None, [error]))
+        found = self.at(wanted) if wanted else tip
+        contains, runs = self._repository().contains, sync.status.revision
+        if not (found and contains(_id(tip), _id(found))):
+            message = f"{wanted} is no commit of the ref that Sync {sync.name} follows"
+            raise failure("sync/bad-request", message, "Leave out --to for the latest commit.")
+        floor = runs and contains(_id(tip), runs)
+        if floor and (runs == _id(found) or not contains(_id(found), runs)):
+            message = f"{_id(found)[:8]} is no newer than {runs[:8]}, which {sync.name} runs"
+            raise failure("sync/bad-request", message, "To go back, use `gitopsd rollback`.")
+        return _id(self.verified(found))
 
     def commit(self, id: str) -> Snapshot:
+        """One to go back to. It must be trusted as any other."""
         if snapshot := self.at(id):
-            return snapshot
+            return self.verified(snapshot)
         if self.fetched and self.fetched.error:
             raise Failure(self.fetched.error)
         raise failure(
@@ -103,6 +176,16 @@ class GitSource:
             f"commit {id[:8]} is no longer in the repository",
             "A force-push may have removed it. Roll back to another commit, or resume.",
         )
+
+    def _qualified(self, sync: Sync, tip: Snapshot) -> Followed:
+        syncs = {other.name: other for other in self._sources.syncs()}
+        if mistake := gates.mistake(sync, syncs):
+            raise Refused(tip.commit, mistake)
+        contains = self._repository().contains
+        commit, waiting = gates.choose(sync, syncs, _id(tip), contains, clock.now())
+        if commit == _id(tip):
+            return Followed(tip)
+        return Followed(self.at(commit) if commit else None, waiting)
 
     def _repository(self) -> "Repository":
         return self._sources.repository(self.source, self._secrets)
@@ -124,6 +207,10 @@ def other_folder(sync: Sync, root: Path, folder: str) -> Finding | None:
         message=f'Sync {sync.name} follows "{own}", not "{folder or "."}"',
         hint="Give that folder, or select the cluster of this one with --context.",
     )
+
+
+def _id(snapshot: Snapshot) -> str:
+    return snapshot.commit.id if snapshot.commit else ""
 
 
 def _gist(fetched: FetchResult) -> object:

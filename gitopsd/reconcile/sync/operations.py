@@ -7,10 +7,18 @@ from dataclasses import replace
 
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure, Finding
-from gitopsd.model.resources import SYNC, Operation, OperationStatus, Request, Sync, SyncStatus
+from gitopsd.model.resources import (
+    SYNC,
+    Operation,
+    OperationSpec,
+    OperationStatus,
+    Request,
+    Sync,
+    SyncStatus,
+)
 from gitopsd.model.views import Notice, Observer, Run
 from gitopsd.planning import controls
-from gitopsd.planning.outcomes import Requeue, RunOutcome
+from gitopsd.planning.outcomes import COMMIT_FAILURES, Requeue, RunOutcome
 from gitopsd.planning.policy import ACTIONS, SyncPolicy, requested
 from gitopsd.reconcile.inputs.git import FetchResult, GitSource
 from gitopsd.reconcile.state.operations import OperationRecorder, in_order
@@ -83,7 +91,10 @@ class OperationRunner:
         self._age()
         if rule.fetches:
             self.source.poll()
-        summary = self._control(operation) if rule.controls else ""
+        if request.action == "promote":
+            commit = self.source.promotable(self.sync, request.commit)
+            request = request.model_copy(update={"commit": commit})
+        summary = self._control(request) if rule.controls else ""
         if not rule.syncs:
             revision = self.sync.status.revision
             return OperationStatus(outcome="succeeded", message=summary, revision=revision)
@@ -92,9 +103,9 @@ class OperationRunner:
         message = ", but then: ".join(filter(None, (summary, outcome.message)))
         return outcome.model_copy(update={"message": message})
 
-    def _control(self, operation: Operation) -> str:
+    def _control(self, request: OperationSpec) -> str:
         """Sets or ends a suspension, pin or ack, and says so."""
-        status, notice = controls.with_control(self.sync, operation.spec, clock.now())
+        status, notice = controls.with_control(self.sync, request, clock.now())
         if status.pin and status.pin != self.sync.status.pin:
             self.source.commit(status.pin.commit)  # A pin on what Git has lost would stop all.
         self._publish(status, [notice] if status != self.sync.status else [])
@@ -154,9 +165,9 @@ class OperationRunner:
             self.sync = self.sync.model_copy(update={"status": status})
         if result or told:
             writes = len(result.changes) if result else 0
-            self._observer.ran(
-                Run(self.sync, seconds, writes, bool(result and result.failed), told)
-            )
+            failed, commit = (result.failed, result.commit) if result else (False, None)
+            refused = result is not None and result.outcome in COMMIT_FAILURES
+            self._observer.ran(Run(self.sync, seconds, writes, failed, told, commit, refused))
         for notice in told:
             events.record_event(self._store.api, self.sync, notice)
 

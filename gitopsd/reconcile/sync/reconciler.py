@@ -17,7 +17,7 @@ from gitopsd.reconcile.compare.comparer import Comparer
 from gitopsd.reconcile.compare.health import summarize
 from gitopsd.reconcile.compare.wiring import build_context
 from gitopsd.reconcile.inputs.cluster import Target
-from gitopsd.reconcile.inputs.git import FetchResult, GitSource
+from gitopsd.reconcile.inputs.git import FetchResult, GitSource, Refused
 from gitopsd.reconcile.state.drifts import DriftRecorder
 from gitopsd.reconcile.state.inventory import InventoryClient
 from gitopsd.reconcile.state.store import Store
@@ -62,7 +62,11 @@ class Reconciler:
         desired_states = self.comparer.context.desired_states
         desired_states.follow(sync)
         try:
-            snapshot = self.source.followed(sync, result.source)
+            snapshot, result.promotion = self.source.follow(sync, result.source)
+        except Refused as refused:
+            result.commit = refused.commit
+            result.fail(RunOutcome.COMMIT_REFUSED, refused)
+            return None
         except Failure as failure:
             result.fail(RunOutcome.SOURCE_FAILED, failure)
             return None

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from gitopsd.model.findings import Failure, Finding
 from gitopsd.model.plan import Change, Hold, Wait
+from gitopsd.model.resources import Promotion
 from gitopsd.model.snapshot import Commit
 from gitopsd.model.views import Notice
 from gitopsd.planning.outcomes import FAILURES, Pass, Requeue, RunOutcome, outcome, requeue
@@ -21,6 +22,8 @@ class Result:
     source: FetchResult
     commit: Commit | None = None
     """The latest commit, or the pinned one."""
+    promotion: Promotion | None = None
+    """What keeps a Sync with `after` from a newer commit."""
     outcome: RunOutcome = RunOutcome.OUT_OF_SYNC
     requeue: Requeue = Requeue.NEVER
     findings: list[Finding] = field(default_factory=list)

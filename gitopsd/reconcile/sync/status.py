@@ -17,6 +17,8 @@ from gitopsd.model.resources import (
 )
 from gitopsd.model.snapshot import Commit
 from gitopsd.planning.outcomes import COMMIT_FAILURES, RunOutcome
+from gitopsd.planning.promotion import gates
+from gitopsd.planning.promotion.soaks import next_soaks
 from gitopsd.planning.records import MOST_ITEMS, stored_changes, stored_holds
 from gitopsd.reconcile.sync.result import Result
 
@@ -31,6 +33,7 @@ def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
         "observed_generation": sync.metadata.generation,
         "fetched": source.tip.commit if source.tip else old.fetched,
         "source_error": source.error,
+        "promotion": result.promotion,
         "findings": _first(result.findings),
         "health": health,
         "unhealthy": result.health.unhealthy,
@@ -55,7 +58,9 @@ def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
         _condition(sync, "Ready", *_ready(status, result), now),
         _condition(sync, "Healthy", *_healthy(old, status), now),
     )
-    return status.model_copy(update={"conditions": conditions})
+    status = status.model_copy(update={"conditions": conditions})
+    wrote = result.commit if any(not change.healing for change in result.changes) else None
+    return status.model_copy(update={"soaks": next_soaks(status, wrote.id if wrote else "", now)})
 
 
 def outcome_of(result: Result) -> OperationStatus:
@@ -63,6 +68,8 @@ def outcome_of(result: Result) -> OperationStatus:
     failed = bool(result.failed or (problems and not result.commit))
     outcome: Outcome = "failed" if failed else "held" if result.holds else "succeeded"
     findings = list(dict.fromkeys([*problems, *result.findings]))
+    if result.promotion:
+        findings.append(gates.explained(result.promotion).as_warning())
     return OperationStatus(
         outcome=outcome,
         message=str(problems[0]) if failed and problems else "",
@@ -126,6 +133,8 @@ def _ready(status: SyncStatus, result: Result) -> tuple[Truth, str, str]:
         return "False", "Waiting", f"{status.waits[0].object}: {status.waits[0].reason}"
     if status.pending:
         return "False", "OutOfSync", f"{status.pending} changes wait for `gitopsd sync`"
+    if status.promotion and not status.revision:
+        return "False", "AwaitsPromotion", status.promotion.reason
     reason = "Pinned" if status.pin else "Synced"
     return "True", reason, f"{status.objects} objects at {status.revision[:8]}"
 

@@ -99,12 +99,15 @@ def _summary(sync: Sync, operation: Operation) -> str:
     until = words.ahead(end) if end else "it is resumed"
     if spec.action == "rollback" and status.holds:
         return f"Pinned {sync.name} to {commit}, but part of the rollback is held: {tally}."
+    if spec.action == "sync" and sync.spec.after and not commit:
+        return f"No commit may be applied to {sync.name} yet."
     if spec.action == "resume" and not (sync.status.suspension or sync.status.pin):
         return f"{sync.name} was neither suspended nor pinned: {tally}."
     return {
         "sync": f"Synced {sync.name} to {commit}: {tally}.",
         "approve": f"Approved in {sync.name} at {commit}: {tally}.",
         "rollback": f"Rolled {sync.name} back to {commit}: {tally}. It is pinned until resumed.",
+        "promote": f"Promoted {commit} to {sync.name} without the wait: {tally}.",
         "resume": f"Resumed {sync.name}" + (f": {tally}." if _tally(operation) else "."),
         "suspend": f"Suspended {sync.name} until {until}. Drift is still reported.",
         "ack": f"Acknowledged {spec.object}: no healing and no alerts until {until}.",

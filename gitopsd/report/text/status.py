@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gitopsd.model.resources import Sync
+from gitopsd.model.resources import Control, Sync
 from gitopsd.model.snapshot import Commit
 from gitopsd.model.views import SyncView
 from gitopsd.report import advice, values, words
@@ -45,6 +45,7 @@ def _screen(view: SyncView, limits: Limits) -> Iterator[Line]:
     rows = (
         ("Sync", _source(sync)),
         ("Git", _position(view)),
+        ("After", _promotion(sync)),
         ("Errors", findings(problems, limit)),
         ("Paused", _pauses(sync)),
         ("Acked", _acks(sync, limit)),
@@ -69,6 +70,7 @@ def _overview(views: Sequence[SyncView]) -> Iterator[Line]:
 def _remarks(view: SyncView) -> Iterator[Line]:
     if view.health == "failed" and (worst := advice.worst_object(view)):
         yield marked("bad", str(worst.object), f": {worst.message}".partition("\n")[0])
+    yield from _promotion(view.sync)
     yield from _pauses(view.sync)
     yield from _acks(view.sync, _ROWS)
 
@@ -76,6 +78,18 @@ def _remarks(view: SyncView) -> Iterator[Line]:
 def _next_step(view: SyncView) -> Iterator[Line]:
     if step := advice.advise(view):
         yield from command(step.command, step.purpose)
+
+
+def _promotion(sync: Sync) -> Iterator[Line]:
+    status = sync.status
+    if status.promotion:
+        yield marked("busy", "", words.promotion(status.promotion))
+    if (skipped := status.promoted) and skipped.commit == status.revision:
+        yield marked("warn", f"{words.short(skipped.commit)} skipped the wait ", _who(skipped))
+
+
+def _who(control: Control) -> str:
+    return f"by {control.by} {words.ago(control.since)}: {control.reason}"
 
 
 def _pauses(sync: Sync) -> Iterator[Line]:
