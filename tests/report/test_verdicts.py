@@ -13,6 +13,7 @@ from gitopsd.report import json
 from gitopsd.report.limits import Limits
 from gitopsd.report.markdown.plan import comment
 from gitopsd.report.text import plan as text
+from gitopsd.web.paging import Pager
 from gitopsd.web.rendering import render
 
 CHANGE = Change(action="update", object=ObjectRef(api_version="v1", kind="ConfigMap", name="a"))
@@ -61,7 +62,7 @@ def test_json_text_markdown_and_the_page_give_one_verdict(plan, verdict, label):
     assert as_text([plan]).splitlines()[-1][2:].startswith(f"{label}: ")
     assert re.match(rf"\S+ \*\*{label}:?\*\*", comment([plan]))
     assert comment([plan]).startswith("✅") == (verdict in ("safe", "no-changes"))
-    assert f"<b>{label}:</b>" in render("parts/plan", plan=plan, changes=[])
+    assert f"<b>{label}:</b>" in render("parts/plan", plan=plan, changes=[], pager=Pager({}))
 
 
 def test_the_whole_has_the_worst_verdict_of_its_clusters():
@@ -105,4 +106,6 @@ def test_a_review_never_speaks_of_holds(plan, verdict, _):
 
 def test_the_page_calls_no_partial_plan_safe():
     partial = planned().model_copy(update={"validated": False})
-    assert "No GPU disruption" not in render("parts/plan", plan=partial, changes=[])
+    assert "No GPU disruption" not in render(
+        "parts/plan", plan=partial, changes=[], pager=Pager({})
+    )

@@ -18,6 +18,7 @@ def hints(api_version, kind):
         ("v1", "Configmap", 'Did you mean "ConfigMap"?'),
         ("apps/v1", "Deploymnet", 'Did you mean "Deployment"?'),
         ("amd.com/v1alpha1", "deviceconfig.", 'Did you mean "DeviceConfig"?'),
+        ("nvidia.com/v1", "ClusterPolicies", 'Did you mean "ClusterPolicy"?'),
         ("v1", "Deployment", 'It is in "apps".'),
         ("apps/v1", "Service", "It has apiVersion v1."),
     ],
@@ -27,7 +28,7 @@ def test_a_kind_that_cannot_exist_is_refused(api_version, kind, hint):
 
 
 def test_a_kind_that_a_crd_may_add_is_let_through():
-    assert hints("nvidia.com/v1", "ClusterPolicies") == hints("example.com/v1", "Service") == []
+    assert hints("nvidia.com/v1", "GPUCluster") == hints("example.com/v1", "Service") == []
 
 
 def test_every_kind_that_a_real_server_has_is_let_through(kube):
