@@ -65,6 +65,9 @@ SignersFile = Annotated[
     Path | None,
     _file("Apply only commits that these SSH or OpenPGP keys signed.", "--allowed-signers-file"),
 ]
+AgeKeyFile = Annotated[
+    Path | None, _file("The age identities that decrypt SOPS.", "--age-key-file")
+]
 KubeconfigSecret = Annotated[
     str | None,
     _text("--kubeconfig-secret", "NAME", "Sync the cluster of this Secret's kubeconfig."),
@@ -89,6 +92,7 @@ def init(
     ssh_key_file: KeyFile = None,
     known_hosts_file: KnownHostsFile = None,
     allowed_signers_file: SignersFile = None,
+    age_key_file: AgeKeyFile = None,
     kubeconfig_secret: KubeconfigSecret = None,
     service_account: ServiceAccount = None,
     *,
@@ -123,6 +127,8 @@ def init(
     keys = {}
     if allowed_signers_file:
         keys["signers"] = _signers(allowed_signers_file)
+    if age_key_file:
+        keys["sops"] = _age_key(age_key_file)
     with open_session(output, *cluster) as session:
         with session.working("Installing"):
             written = install.init(session.client.api, cluster.namespace, name, spec, secret, keys)
@@ -196,6 +202,16 @@ def _signers(file: Path) -> dict[str, bytes]:
         hint = "Give SSH public keys, one a line, or the output of `gpg --armor --export`."
         raise failure("cli/bad-file", f"{file} holds no public key", hint)
     return {"allowed_signers": f"{text}\n".encode()}
+
+
+def _age_key(file: Path) -> dict[str, bytes]:
+    from gitopsd.intent.sops.keys import age_identities
+    from gitopsd.model.findings import failure
+
+    if not age_identities(text := _read(file)):
+        hint = "Give the file that age-keygen wrote, which has a line AGE-SECRET-KEY-…"
+        raise failure("cli/bad-file", f"{file} holds no age identity", hint)
+    return {"age.agekey": f"{text}\n".encode()}
 
 
 def _read(file: Path) -> str:

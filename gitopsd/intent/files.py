@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gitopsd.intent.foreign import hook_problem, unset_variables
+from gitopsd.intent.sops.formats import Encrypted, encrypted, misplaced
 from gitopsd.model.documents import Document
-from gitopsd.model.findings import Finding, Location, nearest
+from gitopsd.model.findings import Finding, nearest
 from gitopsd.model.objects import GROUP, ObjectId
 from gitopsd.model.paths import FieldPath, dig, format_path, starts_with
 from gitopsd.model.secrets import is_secret
@@ -33,6 +34,8 @@ class ParsedFile:
     hooks: list[Document] = field(default_factory=list)
     """A sync refuses them. The tool that they are meant for runs them."""
     findings: list[Finding] = field(default_factory=list)
+    encrypted: list[Encrypted] = field(default_factory=list)
+    """The SOPS files whose ciphertext its documents hold."""
     patched: dict[ObjectId, tuple[Document, Document]] = field(default_factory=dict)
     """For its documents that patch an earlier layer: that layer's document, and the result."""
 
@@ -52,21 +55,14 @@ def parse_file(path: str, content: bytes) -> ParsedFile:
         for passage in passages(path, content):
             value, typed = reader.read(passage)
             for body, origin in _objects(value, passage, (), typed):
+                if _is_encrypted(body, passage) and misplaced(body) is None:
+                    del body["sops"]
+                    parsed.encrypted = [Encrypted(path, content)]
                 _admit(parsed, body, origin)
     except Refusal as refused:
         parsed.findings += refused.findings
     parsed.values, parsed.respelled = reader.count, reader.respelled
     return parsed
-
-
-def encrypted(where: Location) -> Finding:
-    return Finding(
-        code="intent/encrypted",
-        message="this is encrypted with SOPS, and gitopsd does not decrypt it",
-        hint="Move it out of the synced folder, or use a SealedSecret or an ExternalSecret.",
-        file=where.file,
-        line=where.line,
-    )
 
 
 def _objects(
@@ -121,11 +117,8 @@ def _admit(parsed: ParsedFile, body: Any, origin: FileOrigin) -> None:
 
 
 def _problems(body: Any, origin: FileOrigin) -> Iterator[Finding]:
-    if _is_encrypted(body, origin.passage) or (
-        dig(body, "kind") == "Secret"
-        and SOPS_MARK in str([body.get("data"), body.get("stringData")])
-    ):
-        yield encrypted(origin.locate(("sops",)))
+    if _is_encrypted(body, origin.passage):
+        yield encrypted(origin.locate(misplaced(body) or ()))
     elif not isinstance(body, dict) or not body.keys() & {"kind", "metadata"}:
         yield _not_an_object(body, origin)
     else:

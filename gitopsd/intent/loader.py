@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 from gitopsd.intent.files import ParsedFile
 from gitopsd.intent.reading import Reading, cluster_folders, unreached
+from gitopsd.intent.sops.keyring import Keyring
 from gitopsd.intent.store import Cache, Store
 from gitopsd.intent.tree import Tree
 from gitopsd.model.documents import Intent
@@ -22,14 +23,19 @@ class Loader:
     def __init__(self) -> None:
         self._cache: Cache = WeakValueDictionary()
         self._recent: OrderedDict[str, deque[list[ParsedFile]]] = OrderedDict()
+        self._keyring = Keyring()
         self._lock = threading.Lock()
 
-    def load(self, snapshot: Snapshot, folder: str) -> Intent:
-        """Bad input becomes findings. Raises Failure only for a damaged repository or cache."""
+    def load(self, snapshot: Snapshot, folder: str, keyring: Keyring | None = None) -> Intent:
+        """Bad input becomes findings. Raises Failure for a damaged repository, cache or key.
+
+        Without a `keyring`, SOPS's own variables give the keys.
+        """
         store = Store(Tree(snapshot), self._cache)
-        intent = Reading(store).intent(folder)
+        reading = Reading(store)
+        intent = reading.intent(folder)
         self._keep(folder, store.used)
-        return intent
+        return (keyring or self._keyring).open(intent, reading.encrypted)
 
     def clusters(self, snapshot: Snapshot, folder: str) -> list[str]:
         """The cluster folders at or under a folder, without the bases that others include."""

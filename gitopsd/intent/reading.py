@@ -9,6 +9,7 @@ from gitopsd.intent.clusters import includes, merge_settings, misplaced
 from gitopsd.intent.files import ParsedFile
 from gitopsd.intent.kustomize.build import Build, build
 from gitopsd.intent.layers import patched
+from gitopsd.intent.sops.formats import Encrypted
 from gitopsd.intent.store import Store
 from gitopsd.intent.tree import Found
 from gitopsd.model.documents import Document, Intent
@@ -29,6 +30,7 @@ class Reading:
         self._layers: dict[str, Document | None] = {}
         self._builds: dict[str, Build] = {}
         self._findings: list[Finding] = []
+        self.encrypted: list[Encrypted] = []
 
     def intent(self, folder: str) -> Intent:
         documents: dict[ObjectId, Document] = {}
@@ -132,6 +134,7 @@ class Reading:
             is_file = item.entry.type == "file"
             file = self._store.parse(item) if is_file else self._build(item.path).output
             self._findings += file.findings
+            self.encrypted += file.encrypted
             self._check_findings(file.path)
             yield file
 

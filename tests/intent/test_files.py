@@ -104,7 +104,7 @@ def test_a_value_knows_its_line_through_lists_and_anchors():
         ("replicas: 3\n", "intent/not-an-object", 1, "move the file"),
         ("- a\n", "intent/not-an-object", 1, "kind: List"),
         ("version https://git-lfs.github.com/spec/v1\nsize 9\n", "intent/lfs-pointer", 1, "LFS"),
-        (HEAD + "sops:\n  mac: ENC[AES256_GCM,data:x,iv:y]\n", "intent/encrypted", 5, "SOPS"),
+        (HEAD + "data: {a: 'ENC[AES256_GCM,data:x]'}\nsops: {}\n", "intent/encrypted", 5, "SOPS"),
     ],
 )
 def test_a_mistake_gets_its_line_its_cause_and_a_fix(content, code, line, words):

@@ -11,6 +11,14 @@ from gitopsd.intent.files import ParsedFile, parse_file
 from gitopsd.intent.foreign import FLUX_VARIABLE, unset_variables
 from gitopsd.intent.kustomize.inputs import UNEDITED, Inputs
 from gitopsd.intent.kustomize.program import ORIGINS, run_kustomize
+from gitopsd.intent.sops.formats import (
+    CIPHERTEXT,
+    Encrypted,
+    cut_off,
+    encrypted,
+    is_whole_file,
+    misplaced,
+)
 from gitopsd.intent.store import Store
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Location
@@ -84,8 +92,9 @@ def build(store: Store, folder: str, edited: Mapping[str, Json] = UNEDITED) -> B
 
 
 def _run(store: Store, inputs: Inputs, folder: str, file: str) -> ParsedFile:
-    printed = parse_file(file, run_kustomize(store.tree, inputs, folder, file))
-    output = ParsedFile(file, printed.size, printed.values)
+    text = run_kustomize(store.tree, inputs, folder, file)
+    printed, has_ciphertext = parse_file(file, text), CIPHERTEXT.search(text)
+    output = ParsedFile(file, printed.size, printed.values, encrypted=_encrypted(store, inputs))
     unplaced = (found for found in printed.findings if found.code != FLUX_VARIABLE)
     output.findings = [found.model_copy(update={"line": 1}) for found in unplaced]
     variables = {found.object for found in printed.findings if found.code == FLUX_VARIABLE}
@@ -104,9 +113,23 @@ def _run(store: Store, inputs: Inputs, folder: str, file: str) -> ParsedFile:
         files = inputs.generated_from(document.id.name) if generator in inputs.files else {}
         built = Document(body, BuiltOrigin(body, sources, fallback, files))
         (output.hooks.append if document in printed.hooks else output.add)(built)
+        if has_ciphertext and (path := misplaced(body)):
+            output.findings.append(encrypted(built.origin.locate(path)))
         if variables and ObjectRef.of(body) in variables:
             output.findings += unset_variables(built)
     return output
+
+
+def _encrypted(store: Store, inputs: Inputs) -> list[Encrypted]:
+    """A file that a generator takes whole is found later, as the value that it becomes."""
+    parsed = (*inputs.resources.values(), *inputs.patches)
+    found = [one for file in parsed for one in file.encrypted]
+    for path in sorted(inputs.env_files):
+        if is_whole_file(content := store.tree.read(path)):
+            found.append(Encrypted(path, content))
+        elif CIPHERTEXT.search(content):
+            raise Refusal(cut_off(Location(path, 1)))
+    return found
 
 
 def _documents(file: ParsedFile) -> Iterator[Document]:

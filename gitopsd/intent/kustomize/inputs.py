@@ -68,6 +68,7 @@ class Inputs:
 
     def __init__(self, store: Store, folder: str, edited: Mapping[str, Json] = UNEDITED) -> None:
         self.files: dict[str, Found] = {}
+        self.env_files: set[str] = set()
         self.links: dict[str, str] = {}
         self.kustomizations: dict[str, Json] = {}
         self.resources: dict[str, ParsedFile] = {}
@@ -165,7 +166,8 @@ class Inputs:
             self._take(self.patches[-1], _JUDGED_LATER + _NOT_OBJECTS)
         for generator in _GENERATORS:
             for place, reference in config.strings(f"{generator}envs.*", f"{generator}env"):
-                self._resolve(place, folder, reference)
+                if found := self._resolve(place, folder, reference):
+                    self.env_files.add(found.path)
             for place, source in config.strings(f"{generator}files.*"):
                 key, reference = source.split("=", 1) if "=" in source else ("", source)
                 if found := self._resolve(place, folder, reference):

@@ -9,20 +9,18 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gitopsd import programs
-from gitopsd.intent.files import encrypted
 from gitopsd.intent.kustomize.inputs import Inputs
+from gitopsd.intent.sops.formats import without_metadata
 from gitopsd.intent.tree import Tree
-from gitopsd.model.findings import Location, failure
+from gitopsd.model.findings import failure
 from gitopsd.model.record import Json
 from gitopsd.parsing import limits
 from gitopsd.parsing.passages import refuse_lfs_pointer
 from gitopsd.parsing.refusal import Refusal, refusal
-from gitopsd.parsing.texts import SOPS_MARK
 
 ORIGINS = "originAnnotations"
 # As under Flux. It is safe, since `Inputs` has checked that each file lies in the repository.
 _ANY_FILE = ("--load-restrictor", "LoadRestrictionsNone")
-_CIPHERTEXT = re.compile(re.escape(SOPS_MARK).encode() + rb"data:[^,]*,iv:")
 _SECRETS = re.compile(rb"""kind["']?\s*:\s*["']?Secret|secretGenerator""", re.IGNORECASE)
 _NAMES_ONLY = re.compile(
     r"(?:no matches for Id|no resource matches strategic merge patch|already registered id:"
@@ -71,10 +69,8 @@ def _contents(tree: Tree, inputs: Inputs, top: str) -> dict[str, bytes]:
         content = contents[path] = tree.read(path)
         limits.check_totals(path, size := size + len(content))
         refuse_lfs_pointer(path, content)
-        if ciphertext := _CIPHERTEXT.search(content):
-            raise Refusal(
-                encrypted(Location(path, content.count(b"\n", 0, ciphertext.start()) + 1))
-            )
+        if path in inputs.env_files:
+            contents[path] = without_metadata(content)
     # As we read them, so that kustomize can find no reference that we did not check.
     for path, body in inputs.kustomizations.items():
         written = _with_origins(body) if path == top and body else body

@@ -45,7 +45,9 @@ class ReadOnlySync:
         self.source = GitSource(
             sync.spec.source if sync else NO_SOURCE, sources, cache(store.secret)
         )
-        context = build_context(sync, target, store, self.source, self._key, dry_runs=dry_runs)
+        context = build_context(
+            sync, target, store, self.source, self._key, dry_runs=dry_runs, writes=False
+        )
         self.comparer = Comparer(target, context, observer)
         self.policy = controls.standing_policy(sync, clock.now()) if sync else SyncPolicy()
 

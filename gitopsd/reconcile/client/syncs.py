@@ -32,7 +32,7 @@ class Syncs:
         self.namespace = namespace
         self.store = Store(api, namespace)
         self.observer = observer
-        self.sources = Sources(self.store.syncs)
+        self.sources = Sources(self.store.syncs, local=True)
 
     def sync(self, name: str | None) -> Sync:
         """Without a name, the only one."""

@@ -24,13 +24,14 @@ def build_context(
     digest_key: Callable[[], bytes],
     *,
     dry_runs: bool = True,
+    writes: bool = True,
 ) -> CompareContext:
     key = cache(digest_key)
 
     def seal(id: ObjectId, plain: str) -> str:
         return digest(plain, key()) if id[:2] == SECRET else plain
 
-    desired_states = DesiredStates(target.api, source, seal)
+    desired_states = DesiredStates(target.api, source, seal, source.keyring(sync, writes=writes))
     if sync:
         desired_states.follow(sync)
     owner = Owner(sync.metadata.namespace, sync.name) if sync else None

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gitopsd.cluster.api import Api
+from gitopsd.intent.sops.keyring import Keyring
 from gitopsd.model.objects import Kind, ObjectId
 from gitopsd.model.resources import Sync
 from gitopsd.model.snapshot import Snapshot
@@ -26,7 +27,8 @@ class Baseline(NamedTuple):
 class DesiredStates:
     """Renders commits for one Sync, and keeps the current one and a few older ones."""
 
-    def __init__(self, api: Api, source: GitSource, seal: Seal) -> None:
+    def __init__(self, api: Api, source: GitSource, seal: Seal, keyring: Keyring) -> None:
+        self._keyring = keyring
         self._applied: Revision | None = None
         self._api = api
         self._source = source
@@ -45,7 +47,7 @@ class DesiredStates:
         revision = Revision(snapshot.commit.id if snapshot.commit else "", folder)
         served, current = self._api.discovery.served, self._current
         if not (current and revision.commit and current.revision == revision) or (
-            served is not self._served
+            served is not self._served or self._keyring.is_outdated()
         ):
             current = self._current = self._build(snapshot, revision)
             self._served, self._old = served, {}
@@ -79,7 +81,7 @@ class DesiredStates:
 
     def _build(self, snapshot: Snapshot, revision: Revision) -> DesiredState:
         earlier = self._current
-        intent = self._source.loader.load(snapshot, revision.folder)
+        intent = self._source.loader.load(snapshot, revision.folder, self._keyring)
         expanded = pipeline.expand(intent, earlier.expanded if earlier else None)
         return resolve(expanded, revision, self._is_namespaced, self._seal, earlier)
 

@@ -8,7 +8,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from gitopsd.cluster.errors import ApiError
 from gitopsd.intent.loader import Loader
+from gitopsd.intent.sops import keys
+from gitopsd.intent.sops.keyring import Keyring
 from gitopsd.model import clock
 from gitopsd.model.findings import Failure, Finding, failure
 from gitopsd.model.resources import Promotion, Source, Sync
@@ -50,7 +53,9 @@ class Followed(NamedTuple):
 class Sources:
     """Caches that all Syncs of a process share, so that one fetch and one parse serve them all."""
 
-    def __init__(self, syncs: Callable[[], Sequence[Sync]] = tuple) -> None:
+    def __init__(self, syncs: Callable[[], Sequence[Sync]] = tuple, *, local: bool = False) -> None:
+        self.local = local
+        """They serve a person's command, whose environment may hold SOPS's keys."""
         self.syncs = syncs
         """Those of the namespace. Only a Sync with `after` asks."""
         self._lock = threading.Lock()
@@ -142,6 +147,24 @@ class GitSource:
             if finding:
                 raise Refused(commit, finding)
         return snapshot
+
+    def keyring(self, sync: Sync | None, *, writes: bool) -> Keyring:
+        """With the Sync's own SOPS keys, else with those of whoever runs the command."""
+        decryption = sync.spec.decryption if sync else None
+
+        def ask() -> keys.Keys | None:
+            own = keys.from_environment() if self._sources.local else None
+            if decryption is None:
+                return own
+            name = decryption.secret_ref.name
+            try:
+                return keys.from_secret(name, require_secret(self._secrets, name, "decryption"))
+            except ApiError as error:
+                if own and error.forbidden:
+                    return own
+                raise
+
+        return Keyring(ask, required=writes)
 
     def promotable(self, sync: Sync, wanted: str | None) -> str:
         """A commit that a person may let skip the wait: on the ref, and newer than what runs."""
