@@ -78,14 +78,14 @@ def plan(
         from gitopsd.reconcile.offline import plan_against
 
         console = Console(output)
-        plans = [
-            one.model_copy(update={"review": review}) for one in plan_against(folder, base, crds)
-        ]
+        plans = plan_against(folder, base, crds, review=review)
     else:
         from gitopsd.cli.session import open_session
 
         with open_session(output, *cluster) as session, session.working("Planning"):
-            console, plans = session.console, [session.client.plan(folder, sync)]
+            console, client = session.console, session.client
+            plans = client.review(folder) if review else [client.plan(folder, sync)]
+    plans = [one.model_copy(update={"review": review or one.review}) for one in plans]
     _report(console, plans, everything, live=base is None)
     raise typer.Exit(_exit_code(plans, fail_on))
 

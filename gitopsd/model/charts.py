@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from gitopsd.model.documents import Document, Origin
 from gitopsd.model.findings import Location
+from gitopsd.model.objects import ObjectId
 from gitopsd.model.paths import FieldPath, dig, starts_with
 from gitopsd.model.record import Json
 
@@ -44,6 +45,19 @@ class OneLine:
         return self.location
 
 
+class Unread(NamedTuple):
+    """Something that a tool will use and gitopsd cannot read, such as a Secret or a remote base."""
+
+    reason: str
+    """Why not, as a clause that quotes no value."""
+    hint: str
+    where: Location
+    key: str = ""
+    """Equal keys mean that it has not changed."""
+    blinds: bool = True
+    """Of a release: it can alter what any other change does, so none is assessed in full."""
+
+
 @dataclass(frozen=True, eq=False)
 class ChartRelease:
     document: Document
@@ -62,12 +76,15 @@ class ChartRelease:
     """Weakest first."""
     always_installs: bool = False
     """The tool runs `helm template`, as Argo CD and kustomize do: nothing is ever an upgrade."""
+    in_git: bool = False
+    """`chart` is a folder of the Git repository, and so has no version but what lies there."""
+    unread: Sequence[Unread] = ()
+    inputs: Sequence[ObjectId] = ()
+    """The other objects that it was read from."""
 
     @cached_property
     def values(self) -> Json:
-        """Maps are merged and lists replaced. A null stays, as it removes the chart's default."""
-        merged: Json = reduce(_merge, (source.body for source in self.sources), {})
-        return merged
+        return merged(self.sources)
 
     @cached_property
     def as_document(self) -> Document:
@@ -101,6 +118,12 @@ class _MergedOrigin:
 
     def locate(self, path: FieldPath) -> Location:
         return self.release.locate(path[1:])
+
+
+def merged(sources: Sequence[Values]) -> Json:
+    """Maps are merged and lists replaced. A null stays, as it removes the chart's default."""
+    values: Json = reduce(_merge, (source.body for source in sources), {})
+    return values
 
 
 def _merge(weaker: Any, stronger: Any) -> Any:

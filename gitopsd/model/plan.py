@@ -109,6 +109,10 @@ class Drift(Record):
 
 UNREACHED = "intent/unreached"
 """The code of a warning that a plan leaves files out."""
+UNREAD_CHANGE = "intent/unread-change"
+"""Of one that a change touches what cannot be read offline."""
+SKIPPED = "intent/skipped"
+"""Of one that lists what cannot be read offline. It counts against no verdict."""
 
 
 class Plan(Record):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, get_args
 
 from gitopsd.model.findings import errors
-from gitopsd.model.plan import UNREACHED, Hold, Plan
+from gitopsd.model.plan import UNREACHED, UNREAD_CHANGE, Hold, Plan
 
 Verdict = Literal[
     "blocked", "disruptive", "needs-approval", "not-assessed", "incomplete", "safe", "no-changes"
@@ -20,7 +20,7 @@ def verdict_of(plan: Plan) -> Verdict:
         "disruptive": any(impact.disrupts for impact in impacts),
         "needs-approval": any(known_reasons(hold) for hold in plan.holds),
         "not-assessed": any(impact.not_assessed for impact in impacts),
-        "incomplete": any(found.code == UNREACHED for found in plan.findings),
+        "incomplete": any(found.code in (UNREACHED, UNREAD_CHANGE) for found in plan.findings),
         "safe": bool(plan.changes or plan.indirect or plan.holds or plan.waits),
     }
     return worst(verdict for verdict, holds in applies.items() if holds)

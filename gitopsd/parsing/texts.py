@@ -14,7 +14,8 @@ SOPS_MARK = "ENC[AES256_GCM,"
 
 
 class Text(NamedTuple):
-    content: str
+    content: str | bytes
+    """Bytes are a whole file, in whatever encoding it was saved."""
     start: Location
 
     @classmethod
@@ -26,11 +27,13 @@ class Text(NamedTuple):
 
 def read_all(text: Text) -> list[tuple[Any, FileOrigin]] | None:
     """Its documents; None unless all are plain YAML. Of a key typed twice the last counts."""
-    if SOPS_MARK in text.content:
+    content = text.content
+    content = content.encode(errors="replace") if isinstance(content, str) else content
+    if SOPS_MARK.encode() in content:
         return None
     reader, found = ValueReader(), []
     try:
-        for passage in passages(text.start.file, text.content.encode(errors="replace")):
+        for passage in passages(text.start.file, content):
             placed = passage._replace(line=passage.line + text.start.line - 1)
             body, typed = reader.read(placed)
             if body is not None:

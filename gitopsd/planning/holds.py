@@ -15,7 +15,7 @@ from gitopsd.model.record import Json
 from gitopsd.planning.policy import SyncPolicy
 from gitopsd.planning.steps import Delete, Replace, Restore, Step
 from gitopsd.planning.wanted import Wanted
-from gitopsd.providers import pipeline
+from gitopsd.providers import installed, pipeline
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context
 from gitopsd.providers.registry import BY_KIND
@@ -89,6 +89,8 @@ class Scene:
     wanted: Mapping[ObjectId, Wanted]
     before: State
     context: Context
+    pairs: Sequence[installed.Pair] | None = None
+    """In a plan of all steps at once: the releases of GPU software, before and after them."""
     _judged: dict[frozenset[Step], dict[ObjectId, Impact]] = field(default_factory=dict)
 
     def after(self, steps: Iterable[Step]) -> dict[ObjectId, Json]:
@@ -104,10 +106,14 @@ class Scene:
     def impacts(self, steps: Sequence[Step]) -> dict[ObjectId, Impact]:
         """Of exactly these steps, by the object that causes each."""
         assessed = [step for step in steps if step.after or step.id in self.before]
-        if assessed and (key := frozenset(assessed)) not in self._judged:
-            self._judged[key] = pipeline.impacts(self.before, self.after(assessed), self.context)
-        found = self._judged[key] if assessed else {}
-        return found | {step.id: step.impact for step in steps if step.impact}
+        if (key := frozenset(assessed)) not in self._judged and (assessed or self.pairs):
+            found = pipeline.impacts(self.before, self.after(assessed), self.context, self.pairs)
+            self._judged[key] = {id: self._placed(id, impact) for id, impact in found.items()}
+        return self._judged.get(key, {}) | {step.id: step.impact for step in steps if step.impact}
+
+    def _placed(self, id: ObjectId, impact: Impact) -> Impact:
+        wanted = self.wanted.get(id) if impact.not_assessed else None
+        return impact.at(wanted.desired.locate()) if wanted else impact
 
     def definition(self, id: ObjectId) -> Hashable:
         return wanted.desired.document if (wanted := self.wanted.get(id)) else id
@@ -154,12 +160,13 @@ def _by_definition(
 def _named_by(
     key: Hashable, steps: Sequence[Step], batches: Mapping[Hashable, Batch], scene: Scene
 ) -> list[Hashable]:
-    """The other batches that hold nothing but ConfigMaps and Secrets which these steps name."""
+    """The other batches that hold nothing but what these steps name, such as ConfigMaps."""
     bodies = [body for step in steps for body in (step.after, scene.before.get(step.id)) if body]
+    inputs = {id for body in bodies for id in installed.inputs(body)}
     return [
         other
         for other, batch in batches.items()
-        if other != key and all(is_named(step.id, bodies) for step in batch.steps)
+        if other != key and all(it.id in inputs or is_named(it.id, bodies) for it in batch.steps)
     ]
 
 

@@ -1,13 +1,17 @@
 """A plan from two versions of the intent, with no cluster."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from gitopsd.deployers import READERS
+from gitopsd.model.charts import ChartRelease
+from gitopsd.model.documents import Document
 from gitopsd.model.impact import combined
-from gitopsd.model.objects import ObjectId
+from gitopsd.model.objects import ObjectId, ObjectRef
 from gitopsd.model.ownership import outlives_git
-from gitopsd.model.plan import Plan
+from gitopsd.model.plan import Change, Plan
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import differences, field_changes
 from gitopsd.planning.holds import Scene, find_holds, is_mass_deletion
@@ -18,15 +22,27 @@ from gitopsd.planning.wanted import DesiredState, Wanted
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
 from gitopsd.providers.forecast.workloads import askers
+from gitopsd.providers.installed import Among, Pair, paired, rendered
 from gitopsd.providers.kubernetes.workloads import deletes_claims
 from gitopsd.providers.registry import BY_KIND
 
 
-def compare(base: DesiredState | None, head: DesiredState, context: Context) -> Plan:
+def compare(
+    base: DesiredState | None,
+    head: DesiredState,
+    context: Context,
+    pairs: Sequence[Pair] | None = None,
+    *,
+    is_whole: bool = True,
+) -> Plan:
+    """`pairs` has the releases that are read from more than these objects."""
+    pairs = pairs_of(base, head, context) if pairs is None else pairs
     old = base.wanted if base else {}
     both = (*old.values(), *head.wanted.values())
-    resources = (wanted.desired.body for wanted in both if wanted.id[:2] in BY_KIND)
-    setup = pipeline.setup_ids({*old, *head.wanted}, resources, context)
+    resources = (wanted.desired.body for wanted in both if wanted.id[:2] in pipeline.STEERING)
+    charted = (it.body for pair in pairs for side in pair for it in rendered(side).values())
+    setup = pipeline.setup_ids({*old, *head.wanted}, [*resources, *charted], context)
+    setup.update(id for pair in pairs for id in pair.ids)
     bodies = ((id, wanted.desired.body) for id, wanted in head.wanted.items())
     context = replace(context, workloads=cache(partial(askers, bodies)))
     steps = [
@@ -36,7 +52,8 @@ def compare(base: DesiredState | None, head: DesiredState, context: Context) -> 
     ]
     owned = [wanted for wanted in old.values() if not wanted.desired.writer]
     gone = [w for w in owned if w.id not in head.wanted and not outlives_git(w.desired.body)]
-    role: Role = "leaving-in-bulk" if is_mass_deletion(len(gone), len(owned)) else "leaving"
+    in_bulk = is_whole and is_mass_deletion(len(gone), len(owned))
+    role: Role = "leaving-in-bulk" if in_bulk else "leaving"
     steps += [
         Delete(
             id=w.id,
@@ -51,13 +68,49 @@ def compare(base: DesiredState | None, head: DesiredState, context: Context) -> 
         for id, wanted in old.items()
         if id in setup
     }
-    batches = find_holds(steps, Scene(head.wanted, before, context), SyncPolicy())
+    scene = Scene(head.wanted, before, context, pairs)
+    batches = find_holds(steps, scene, SyncPolicy())
+    # A release may change through a file or a variable, and no object with it.
+    written = {step.id for step in steps}
+    unwritten = {pair.ids[0] for pair in pairs} - written
+    impacts = [impact for batch in batches for impact in batch.impacts]
+    impacts += [impact for id, impact in scene.impacts(steps).items() if id in unwritten]
+    indirect = [step.change() for step in steps if not step.writes]
+    indirect += [it for pair in pairs for it in _rendered(pair) if it.object.id not in written]
     return Plan(
         changes=tuple(step.change() for step in steps if step.writes),
-        indirect=tuple(step.change() for step in steps if not step.writes),
-        impact=combined(impact for batch in batches for impact in batch.impacts),
+        indirect=tuple(indirect),
+        impact=combined(impacts),
         holds=tuple(batch.hold for batch in batches if batch.hold),
     )
+
+
+def pairs_of(base: DesiredState | None, head: DesiredState, context: Context) -> list[Pair]:
+    """The releases of GPU software that other tools' objects among these declare."""
+    old, new = (_releases(side) if side else [] for side in (base, head))
+    return paired(old, new, context)
+
+
+def _releases(state: DesiredState) -> list[ChartRelease]:
+    if not any(kind in READERS for kind in state.expanded.objects.kinds()):
+        return []
+    documents = {
+        id: Document(wanted.manifest(None, None), wanted.desired.document.origin)
+        for id, wanted in state.wanted.items()
+    }
+    return Among(documents).releases()
+
+
+def _rendered(pair: Pair) -> Iterator[Change]:
+    """What Helm will change. Nothing is known where a side has no table."""
+    old, new = rendered(pair.before), rendered(pair.after)
+    is_known = all(side.version for side in pair if side)
+    for id, desired in (old | new).items() if is_known else ():
+        ref = ObjectRef.of(desired.body)
+        if id not in old or id not in new:
+            yield Change(action="create" if id in new else "delete", object=ref)
+        elif found := differences(old[id].body, new[id].body):
+            yield Change(action="update", object=ref, fields=field_changes(id, found))
 
 
 def as_stored(body: Json, context: Context) -> Json:

@@ -39,6 +39,8 @@ class Context:
     live: Live | None = None
     workloads: Callable[[], Mapping[str, Sequence[str]]] = dict
     """Gives the workloads in Git that ask for each extended resource."""
+    follows_apps: bool = False
+    """The objects include all that their Flux Kustomizations and ApplicationSets apply."""
     fleet: Sequence[Node] | None = None
     """Stands in for `nodes`, once Git's labels are laid over them."""
 

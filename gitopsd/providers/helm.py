@@ -1,8 +1,6 @@
 """Chart releases without Helm: which charts matter to GPUs, and what the operators' render."""
 
-import re
-from typing import Literal, NamedTuple
-
+from gitopsd.deployers.software import KnownChart, identify, within
 from gitopsd.model.charts import ChartRelease
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Impact, combined, not_assessed
@@ -14,48 +12,10 @@ from gitopsd.providers.registry import BY_DEFINITION
 from gitopsd.providers.versions import in_range, is_exact, numbers
 
 
-class KnownChart(NamedTuple):
-    role: Literal["operator", "companion"]
-    """A companion sits beside an operator or in its place. Its changes are not assessed."""
-    title: str
-    definition: str = ""
-    """For an operator: the kind of definition that its provider expands."""
-
-
-_NVIDIA = KnownChart("operator", "NVIDIA's GPU operator", "NvidiaGPU")
-_AMD = KnownChart("operator", "AMD's GPU operator", "AmdGPU")
-_BY_NAME = {
-    r"gpu-operator-charts|(amd|rocm)-gpu-operator(-charts?)?": _AMD,
-    r"(nvidia-)?gpu-operator": _NVIDIA,
-}
-_COMPANIONS = {
-    r".*(nvidia|gpu|amd|k8s|rdma|sriov).*device-plugin.*|nvdp|amd-gpu|hami.*": "a device plugin",
-    r".*dra-driver.*": "a DRA driver",
-    r"((nvidia|amd|sriov)-)?network-operator(-charts?)?": "a network operator",
-    r"(gpu|node)-feature-discovery.*|nfd(-operator)?": "the source of the nodes' GPU labels",
-    r"kmm|kernel-module-management.*": "the loader of kernel modules",
-    r".*dcgm.*|(amd-)?device-metrics-exporter.*": "a GPU exporter",
-    r".*gpu-operator.*|.*(nvidia|amdgpu|gpu)-(driver|installer).*|.*container-toolkit.*"
-    r"|.*mig-(manager|parted).*|nvidia-vgpu.*": "GPU software",
-}
-
-
-def identify(chart: str, repository: str = "") -> KnownChart | None:
-    """None for a chart that has nothing to do with GPUs. Mirrors keep a name, but not a host."""
-    reference = re.sub(r"(@sha256)?:[^/]*$", "", chart.strip().lower().rstrip("/"))
-    folder, _, name = reference[-300:].rpartition("/")
-    for pattern, known in _BY_NAME.items():
-        if re.fullmatch(pattern, name):
-            from_amd = re.search(r"\b(rocm|amd)\b", f"{repository.lower()}/{folder}")
-            return _AMD if from_amd and name == "gpu-operator" else known
-    titles = (title for pattern, title in _COMPANIONS.items() if re.fullmatch(pattern, name))
-    return next((KnownChart("companion", title) for title in titles), None)
-
-
 def render(release: ChartRelease, context: Context, installed: Rendered | None = None) -> Rendered:
     """`installed` is the same release before a change: it makes this an upgrade."""
     chart = _chart_of(release)
-    if chart is None:
+    if chart is None or release.in_git:
         return Rendered(release)
     version, findings = _resolve(chart, release, context, installed)
     if version is None:
@@ -68,21 +28,58 @@ def compare(before: Rendered | None, after: Rendered | None) -> Impact:
     """What a change of a release means beyond the change of its objects: notes, and whatever
     cannot be assessed. None stands for a release that is added or removed."""
     sides = [side for side in (before, after) if side]
-    charts = [identify(side.release.chart, side.release.repository) for side in sides]
-    known = next(filter(None, reversed(charts)), None)
-    if known is None or (before and after and _gist(before.release) == _gist(after.release)):
+    known = next(filter(None, (software_of(side.release) for side in reversed(sides))), None)
+    if known is None:
         return Impact()
+    if before and after and _gist(before.release) == _gist(after.release):
+        return _unread(before, after, changed=False)
+    return combined([_assess(before, after, known), _unread(before, after, changed=True)])
+
+
+def software_of(release: ChartRelease) -> KnownChart | None:
+    """None for a release that has nothing to do with GPUs."""
+    if known := identify(release.chart, release.repository):
+        return known
+    if identify(release.name) or any(True for _ in within(release.values)):
+        return KnownChart("companion", "a chart that installs GPU software")
+    return None
+
+
+def _unread(before: Rendered | None, after: Rendered | None, changed: bool) -> Impact:
+    """What cannot be read counts where it changes, or may bear on something else that does."""
+    old, new = (side.release.unread if side else () for side in (before, after))
+    keys = [{(gap.reason, gap.key) for gap in side} for side in (old, new)]
+    moved = keys[0] ^ keys[1] if before and after else set()
+    gaps = {
+        gap.reason: gap
+        for gap in (*old, *new)
+        if (gap.reason, gap.key) in moved or (gap.blinds and changed)
+    }
+    return combined(not_assessed(gap.reason, gap.hint, gap.where) for gap in gaps.values())
+
+
+def _assess(before: Rendered | None, after: Rendered | None, known: KnownChart) -> Impact:
+    sides = [side for side in (before, after) if side]
+    charts = [identify(side.release.chart, side.release.repository) for side in sides]
     release = sides[-1].release
     if known.role == "companion":
         reason = f"the chart {release.chart} is {known.title}, and gitopsd does not render it"
         changed = differences(sides[0].release.values, release.values)
         hint = "Compare the output of helm template before and after the change."
         return not_assessed(reason, hint, release.locate(next(iter(changed), ())))
+    if any(side.release.in_git for side in sides):
+        reason = f"{release.chart} lies in a Git repository that gitopsd does not read here"
+        hint = "Run `gitopsd plan . --base REF --review` in that repository."
+        return not_assessed(reason, hint, release.locate())
     if unknown := [side.release for side in sides if side.version is None]:
         reason = f"there is no table for {unknown[-1].chart} {unknown[-1].version}".rstrip()
         hint = "Use a release that gitopsd knows, or a newer gitopsd."
         return not_assessed(reason, hint, release.locate())
     chart = _chart_of(release)
+    if before and not after and not before.objects:
+        reason = f"it uninstalls {known.title}"
+        hint = "Check which of the operator's resources and drivers go with it."
+        return not_assessed(reason, hint, release.locate())
     if not (chart and before and after):
         return Impact()
     own = chart.compare(before, after) if charts[0] == charts[1] else ()
@@ -150,9 +147,18 @@ def _moves(before: Rendered, after: Rendered) -> list[Impact]:
         )
         hint = "Keep the release's name and namespace, or plan for all GPU pods to stop."
         found.append(not_assessed(reason, hint, new.document.origin.locate(())))
+    elif old.document.id != new.document.id:
+        reason = (
+            f"the release passes from {old.document.id} to {new.document.id}, "
+            "and removing the first may uninstall it"
+        )
+        hint = "Suspend the first, or switch its pruning off, before it is removed."
+        found.append(not_assessed(reason, hint, new.document.origin.locate(())))
     return found
 
 
 def _gist(release: ChartRelease) -> tuple[str, ...]:
     names = (release.chart, release.version, release.name, release.namespace)
-    return (*names, canonical(release.values))
+    is_software = identify(release.chart, release.repository) or identify(release.name)
+    values = release.values if is_software else list(within(release.values))
+    return (*names, str(release.document.id), canonical(values))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+from gitopsd.deployers import READERS
 from gitopsd.model.desired import Desired, DesiredSet, Expansion
 from gitopsd.model.documents import Document, Intent
 from gitopsd.model.findings import Finding, errors
@@ -13,7 +14,9 @@ from gitopsd.model.impact import Impact, combined
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import CONFIG_MAP, CRD, DEPLOYMENT, MOST_OBJECTS, NODE, Kind, ObjectId
 from gitopsd.model.record import Json
+from gitopsd.providers import installed
 from gitopsd.providers.base import OperandDrift, Provider, State
+from gitopsd.providers.charts import Rendered
 from gitopsd.providers.context import Context
 from gitopsd.providers.definitions import expand_definition, is_definition
 from gitopsd.providers.forecast.nodes import with_nodes
@@ -22,6 +25,9 @@ from gitopsd.providers.kubernetes.scope import is_built_in
 from gitopsd.providers.registry import BY_KIND, PROVIDERS
 
 T = TypeVar("T")
+
+STEERING = frozenset({*BY_KIND, *READERS})
+"""The kinds whose objects name others that bear on the GPUs."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,15 @@ def expand(intent: Intent, earlier: Expanded | None = None) -> Expanded:
             )
         )
     return Expanded(intent, DesiredSet(objects.values()), _distinct(findings), by_document)
+
+
+def with_charts(expanded: Expanded, charts: Sequence[Rendered]) -> Expanded:
+    """With what another tool's releases of the operators render."""
+    if not charts:
+        return expanded
+    objects = DesiredSet([*(it for chart in charts for it in chart.objects), *expanded.objects])
+    findings = [*expanded.findings, *(found for chart in charts for found in chart.findings)]
+    return replace(expanded, objects=objects, findings=findings)
 
 
 def _too_many(document: Document) -> Finding:
@@ -126,13 +141,17 @@ def setup_ids(
 ) -> set[ObjectId]:
     """Which of a Sync's objects, those that leave included, belong in the States of `impacts`.
 
-    They are the operators' resources and Deployments, Nodes, and the ConfigMaps that a resource
-    names: one of `resources`, which are the Sync's own before and after, or one in the cluster.
+    They are the operators' resources and Deployments, Nodes, other tools' releases, and what a
+    resource or release names: one of `resources`, which are the Sync's own `STEERING` objects
+    before and after, or one in the cluster.
     """
-    found, config_maps = set(), []
+    found, config_maps, resources = set(), [], list(resources)
+    inputs = {(id.kind, id.name) for body in resources for id in installed.inputs(body)}
     for id in ids:
         kind = id[:2]
-        if kind == CONFIG_MAP:
+        if installed.is_read(id) or (id.kind, id.name) in inputs:
+            found.add(id)
+        elif kind == CONFIG_MAP:
             config_maps.append(id)
         elif kind in BY_KIND or kind == NODE or (kind == DEPLOYMENT and _is_operator(id)):
             found.add(id)
@@ -156,14 +175,16 @@ def _is_operator(id: ObjectId) -> bool:
     return any(provider.is_operator(id) for provider in PROVIDERS)
 
 
-def impacts(before: State, after: State, context: Context) -> dict[ObjectId, Impact]:
+def impacts(
+    before: State, after: State, context: Context, pairs: Sequence[installed.Pair] | None = None
+) -> dict[ObjectId, Impact]:
+    """`pairs` are the releases of GPU software, where more is known of them than their objects."""
+
     def ask(at_hand: Context) -> dict[ObjectId, Impact]:
         at_hand = with_nodes((body for id, body in before.items() if id[:2] == NODE), at_hand)
-        found: dict[ObjectId, Impact] = {}
-        for provider in PROVIDERS:
-            for id, impact in provider.impact(before, after, at_hand).items():
-                found[id] = combined([found[id], impact]) if id in found else impact
-        return found
+        releases = installed.pairs_in(before, after, at_hand) if pairs is None else pairs
+        assess = partial(_impacts, context=at_hand)
+        return installed.forecast(before, after, releases, assess, at_hand.follows_apps)
 
     try:
         return ask(context)
@@ -173,6 +194,14 @@ def impacts(before: State, after: State, context: Context) -> dict[ObjectId, Imp
             id: impact.model_copy(update={"notes": (*impact.notes, note)})
             for id, impact in ask(replace(context, live=None)).items()
         }
+
+
+def _impacts(before: State, after: State, context: Context) -> dict[ObjectId, Impact]:
+    found: dict[ObjectId, Impact] = {}
+    for provider in PROVIDERS:
+        for id, impact in provider.impact(before, after, context).items():
+            found[id] = combined([found[id], impact]) if id in found else impact
+    return found
 
 
 def operands(objects: DesiredSet, context: Context) -> Expansion:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gitopsd.intent.loader import Loader
+from gitopsd.intent.snapshots import View
 from gitopsd.model.findings import Failure, Finding, errors, failure
 from gitopsd.model.objects import CRD
 from gitopsd.model.plan import UNREACHED, Plan
@@ -13,10 +14,13 @@ from gitopsd.model.record import Json
 from gitopsd.model.secrets import without_values
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.planning.inventory import Revision
-from gitopsd.planning.offline import compare
+from gitopsd.planning.offline import compare, pairs_of
 from gitopsd.planning.wanted import DesiredState, resolve
-from gitopsd.providers import pipeline
+from gitopsd.providers import olm, pipeline
 from gitopsd.providers.context import Context
+from gitopsd.providers.pipeline import Expanded
+from gitopsd.reconcile.review import opening
+from gitopsd.reconcile.review.opening import Place
 from gitopsd.source.folder import open_folder
 
 
@@ -27,11 +31,27 @@ class Rendering:
 
 
 def render(folder: Path, *, operands: bool = False) -> Rendering:
-    expanded = pipeline.expand(Loader().load(*open_folder(folder)))
+    loader, place = Loader(), open_place(folder)
+    for repository in opening.repositories(folder, loader, False, place):
+        from gitopsd.reconcile.review import plans as theirs
+
+        with opening.refusals_as_failures():
+            return _render(*theirs.expand(repository, gpus_only=operands), operands)
+    goal = goal_of(loader, *place)
+    return _render([_charted(goal) if operands else goal.expanded], [], operands)
+
+
+def _render(clusters: Sequence[Expanded], warnings: list[Finding], operands: bool) -> Rendering:
+    each = [_render_one(expanded, operands) for expanded in clusters]
+    findings = dict.fromkeys(finding for one in each for finding in one.findings)
+    return Rendering([body for one in each for body in one.objects], [*findings, *warnings])
+
+
+def _render_one(expanded: Expanded, operands: bool) -> Rendering:
     if errors(expanded.findings):
         raise Failure(*expanded.findings)
     if operands:
-        made = pipeline.operands(expanded.objects, Context(expanded.intent.settings.facts))
+        made = pipeline.operands(expanded.objects, _context(expanded))
         # The operator makes the DaemonSets before the one that it fails at; `validate` refuses.
         findings = [*expanded.findings, *(finding.as_warning() for finding in made.findings)]
         return Rendering([desired.body for desired in made.objects], findings)
@@ -41,17 +61,31 @@ def render(folder: Path, *, operands: bool = False) -> Rendering:
 
 def validate(folder: Path, crds: Path | None = None) -> list[Finding]:
     loader, given = Loader(), _read_crds(crds)
-    snapshot, root = open_folder(folder)
+    snapshot, root = place = open_place(folder)
+    for repository in opening.repositories(folder, loader, False, place):
+        from gitopsd.reconcile.review import plans as theirs
+
+        with opening.refusals_as_failures():
+            return theirs.validate(repository, given)
     goals = (goal_of(loader, snapshot, cluster) for cluster in loader.clusters(snapshot, root))
     # A mistake in a shared base is found once for each cluster.
     found = dict.fromkeys(finding for goal in goals for finding in _check(goal, given))
     return [*found, *_unreached(loader.unreached(snapshot, root), "checked")]
 
 
-def plan_against(folder: Path, base: str, crds: Path | None = None) -> list[Plan]:
+def plan_against(
+    folder: Path, base: str, crds: Path | None = None, *, review: bool = False
+) -> list[Plan]:
+    """With `review`, a folder that a sync would refuse is read as other tools read it."""
     loader, given = Loader(), _read_crds(crds)
-    head, head_root = open_folder(folder)
-    old, old_root = _open_base(folder, base)
+    now = open_place(folder)
+    places = _open_base(folder, base), now
+    if repositories := opening.repositories(folder, loader, review, *places):
+        from gitopsd.reconcile.review import plans as theirs
+
+        with opening.refusals_as_failures():
+            return theirs.plan(repositories[0], repositories[1], given)
+    (old, old_root), (head, head_root) = places
     clusters = loader.clusters(head, head_root)
     plans = []
     for cluster in clusters:
@@ -66,11 +100,16 @@ def plan_against(folder: Path, base: str, crds: Path | None = None) -> list[Plan
     if clusters != [head_root]:
         unread = loader.unreached(old, old_root).items()
         before = {(_twin(path, old_root, head_root), key) for path, key in unread}
-        now = loader.unreached(head, head_root)
+        left = loader.unreached(head, head_root)
         gone = (path for path, _ in before if _is_gone(head, path))
-        if changed := [*(path for path, key in now.items() if (path, key) not in before), *gone]:
+        if changed := [*(path for path, key in left.items() if (path, key) not in before), *gone]:
             plans.append(Plan(findings=tuple(_unreached(changed, "planned"))))
     return plans
+
+
+def open_place(folder: Path) -> Place:
+    snapshot, root = open_folder(folder)
+    return Place(View(snapshot), root)
 
 
 def _twin(path: str, root: str, other_root: str) -> str:
@@ -102,12 +141,18 @@ def _unreached(files: Iterable[str], verb: str) -> list[Finding]:
     ]
 
 
-def _context(goal: DesiredState) -> Context:
-    return Context(goal.expanded.intent.settings.facts)
+def _context(expanded: Expanded) -> Context:
+    intent = expanded.intent
+    return Context(olm.facts_of(intent.documents, intent.settings.facts))
+
+
+def _charted(goal: DesiredState) -> Expanded:
+    pairs = pairs_of(None, goal, _context(goal.expanded))
+    return pipeline.with_charts(goal.expanded, [pair.after for pair in pairs if pair.after])
 
 
 def _check(goal: DesiredState, crds: Sequence[Json]) -> list[Finding]:
-    return [*pipeline.check(goal.expanded, _context(goal), crds), *goal.findings]
+    return [*pipeline.check(_charted(goal), _context(goal.expanded), crds), *goal.findings]
 
 
 def _plan(base: DesiredState | None, head: DesiredState, crds: Sequence[Json], name: str) -> Plan:
@@ -124,15 +169,17 @@ def _plan(base: DesiredState | None, head: DesiredState, crds: Sequence[Json], n
                 hint="Plan against the last commit that synced, or against the cluster.",
             )
         )
-    return compare(base, head, _context(head)).model_copy(update={"findings": tuple(findings)})
+    planned = compare(base, head, _context(head.expanded))
+    return planned.model_copy(update={"findings": tuple(findings)})
 
 
-def _open_base(folder: Path, base: str) -> tuple[Snapshot, str]:
+def _open_base(folder: Path, base: str) -> Place:
+    if Path(base).is_dir():
+        return open_place(Path(base))
     from gitopsd.source.git import open_revision
 
-    if not Path(base).is_dir():
-        return open_revision(folder, base)
-    return open_folder(Path(base))
+    snapshot, root = open_revision(folder, base)
+    return Place(View(snapshot), root)
 
 
 def _read_crds(folder: Path | None) -> list[Json]:

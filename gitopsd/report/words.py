@@ -9,7 +9,16 @@ from typing import NamedTuple, TypeVar
 from gitopsd.model.clock import format_duration, now
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Effect, Impact, LostPod, NotAssessed
-from gitopsd.model.plan import UNREACHED, Action, Change, Drift, DriftField, DriftRound, Plan
+from gitopsd.model.plan import (
+    UNREACHED,
+    UNREAD_CHANGE,
+    Action,
+    Change,
+    Drift,
+    DriftField,
+    DriftRound,
+    Plan,
+)
 from gitopsd.model.resources import AppliedCommit, Control, Promotion
 from gitopsd.model.verdict import Verdict, known_reasons, overall, verdict_of
 
@@ -281,8 +290,12 @@ def _cause(verdict: Verdict, plans: Sequence[Plan], review: bool) -> str:
         case "not-assessed":
             return _gist([gap.reason for one in impacts for gap in one.not_assessed], where)
         case "incomplete":
-            left_out = [one.file or "" for one in all_findings(plans) if one.code == UNREACHED]
-            return f"no Cluster reads {listing(left_out, 2)}, which changed"
+            unreached, unread = (
+                [one.file or "" for one in all_findings(plans) if one.code == code]
+                for code in (UNREACHED, UNREAD_CHANGE)
+            )
+            who = "no Cluster reads" if unreached else "gitopsd cannot read"
+            return f"{who} {listing(unreached or unread, 2)}, which changed"
         case "no-changes":
             return "nothing differs"
         case _:

@@ -246,6 +246,10 @@ def open_revision(path: Path, ref: str) -> tuple[Snapshot, str]:
     return CommitSnapshot(root, commit, damaged), "/".join(folder.relative_to(root).parts)
 
 
+def remote_urls(root: Path) -> list[str]:
+    return [remote.url for remote in _open_local(root).remotes if remote.url]
+
+
 def _missing_revision(repository: pygit2.Repository, root: Path, ref: str) -> Failure:
     message = f'{root} has no branch, tag or commit "{ref}"'
     if f"origin/{ref}" in list(repository.branches.remote):

@@ -313,5 +313,7 @@ def test_fail_on_exits_1_only_at_that_verdict_or_a_worse_one(cli, repo):
     (repo.path / "b.yaml").write_text(yaml.safe_dump(config_map("b", "web")))
     assert codes() == [0, 0, 0, 0, 0, 1, 1]
     (repo.path / "b.yaml").write_text("a: [")
+    assert codes() == [0, 0, 0, 0, 1, 1, 1]
+    (repo.path / "b.yaml").write_text("apiVersion: v1\nkind: ConfigMap\ndata: [")
     assert codes() == [1] * 7
     assert "not-assessed" in cli("plan", repo.path, "--fail-on", "risky", code=2).err

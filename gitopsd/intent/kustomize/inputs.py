@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gitopsd.intent.files import ParsedFile, parse_file
 from gitopsd.intent.store import Store
@@ -221,6 +221,29 @@ class Inputs:
         self.findings += (finding.model_copy(update=where) for finding in refused.findings)
         if len(self.findings) > limits.FINDINGS:
             raise Refusal(*self.findings)
+
+
+class Reference(NamedTuple):
+    """A file, folder or URL that a kustomization names, or a patch that it holds."""
+
+    role: Literal["resource", "plugin", "patch", "inline-patch", "data"]
+    path: FieldPath
+    text: str
+
+
+def references(config: Config) -> Iterator[Reference]:
+    for place, text in config.strings(*_RESOURCES):
+        yield Reference("resource", place.path, text)
+    for place, text in config.strings(*_PLUGINS):
+        if not is_inline(text):
+            yield Reference("plugin", place.path, text)
+    for place, text in config.strings(*_PATCHES, *_PATCHES_OR_INLINE):
+        yield Reference("inline-patch" if is_inline(text) else "patch", place.path, text)
+    for place, text in config.strings("patches.*.patch", "patchesjson6902.*.patch"):
+        yield Reference("inline-patch", place.path, text)
+    files = (f"{kind}{way}" for kind in _GENERATORS for way in ("envs.*", "env", "files.*"))
+    for place, text in config.strings(*_SETTINGS, *files):
+        yield Reference("data", place.path, text.rpartition("=")[2])
 
 
 def _follow(value: Any, way: list[str], path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:

@@ -42,6 +42,8 @@ class Site:
     operator_env: Mapping[str, str] = field(default_factory=dict)
     awaits_operator: bool = False
     """The cluster runs none, and the facts do not say which images it will bring."""
+    has_every_image: bool = False
+    """OLM installs it, whose bundle names an image for each component."""
     pool_uids: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -123,6 +125,7 @@ def site_of(version: str | None, context: Context) -> Site:
         toolkit_images=next(iter(streams), context.facts.driver_toolkit),
         operator_env=operator.images if operator else assumed_env,
         awaits_operator=bool(context.live and not operator and not declares_env),
+        has_every_image=bool(openshift and not operator and not declares_env),
         pool_uids={pool.name: pool.body["metadata"]["uid"] for pool in context.select(POOLS)},
     )
 

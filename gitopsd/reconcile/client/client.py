@@ -64,6 +64,12 @@ class Client:
     def plan(self, folder: Path, name: str | None) -> Plan:
         return self._plans.plan(folder, name)
 
+    def review(self, folder: Path) -> list[Plan]:
+        """What a folder that another tool applies would do, with no Sync and only reads."""
+        from gitopsd.reconcile.client.review import review
+
+        return review(self.api, folder, self.fleet())
+
     def preview(self, sync: Sync) -> Plan:
         return self._plans.preview(sync)
 

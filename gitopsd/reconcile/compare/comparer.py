@@ -149,7 +149,8 @@ class Comparer:
     def _setup(self, desired: DesiredState | None, listed: _Listed) -> set[ObjectId]:
         """Which objects of the Sync the GPU forecast reads."""
         wanted = desired.wanted if desired else {}
-        resources = (want.desired.body for id, want in wanted.items() if id[:2] in BY_KIND)
+        steering = pipeline.STEERING
+        resources = (want.desired.body for id, want in wanted.items() if id[:2] in steering)
         return pipeline.setup_ids(
             chain(wanted, (id for id in listed.entries if id not in wanted)),
             [*resources, *listed.operator_resources.values()],

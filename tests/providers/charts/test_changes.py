@@ -90,7 +90,8 @@ def test_an_unchanged_release_is_no_impact_whatever_it_is(chart):
 
 
 def test_an_unrelated_chart_is_no_impact():
-    assert helm.compare(render("1", chart="redis"), render("2", chart="redis")) == Impact()
+    old, new = (render(version, chart="redis", name="cache") for version in "12")
+    assert helm.compare(old, new) == Impact()
 
 
 def amd(driver, upgrade=False, **more):

@@ -16,6 +16,8 @@ def resolve_image(operand: Operand, section: Section, variable: str) -> str:
     repository, image, version = (section[part].text() for part in _PARTS)
     if not repository and not version:
         reference = image or operand.site.operator_env.get(variable, "")
+        if not reference and operand.site.has_every_image:
+            return f"olm-bundle/{variable.lower()}@sha256:{UNKNOWN}"
         if not reference and operand.site.awaits_operator:
             message = (
                 f"{format_path(section.path)} names no image, so the operator needs {variable}"

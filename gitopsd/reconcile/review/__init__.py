@@ -1,0 +1,1 @@
+"""Checks and plans for a repository that another tool applies."""
