@@ -620,6 +620,74 @@ spec:
                           type: array
                           items:
                             type: string
+                        rollout:
+                          type: object
+                          properties:
+                            upgrades:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  scope:
+                                    type: string
+                                    description: The resource that asks for the driver.
+                                  name:
+                                    type: string
+                                    description: Tells apart the drivers of one scope.
+                                  cause:
+                                    type: string
+                                  source:
+                                    type: string
+                                    description: A digest of the driver's settings before.
+                                  target:
+                                    type: string
+                                    description: Likewise after.
+                                  taken:
+                                    type: string
+                                    description: Likewise, what the operator had when this was written.
+                                  domain:
+                                    type: string
+                                    description: Of the vendor's extended resources.
+                                  nodes:
+                                    type: array
+                                    items:
+                                      type: string
+                                required:
+                                - scope
+                            order:
+                              type: array
+                              items:
+                                type: string
+                            canaries:
+                              type: array
+                              items:
+                                type: string
+                            batch:
+                              type: integer
+                            waitingFor:
+                              type: array
+                              items:
+                                type: string
+                              description: Jobs' pods, as namespace/name.
+                            jobCount:
+                              type: integer
+                              description: A job can have several pods.
+                            moved:
+                              type: array
+                              items:
+                                type: string
+                              description: Pods that never end, and are evicted.
+                            movedCount:
+                              type: integer
+                              description: A stored plan has only the start of each list.
+                            notes:
+                              type: array
+                              items:
+                                type: string
+                        furtherReasons:
+                          type: array
+                          items:
+                            type: string
                     window:
                       type: boolean
                     since:
@@ -821,6 +889,240 @@ spec:
                 - commit
                 - reason
                 - since
+              rollout:
+                type: object
+                properties:
+                  phase:
+                    type: string
+                    enum:
+                    - canary
+                    - soaking
+                    - rolling
+                    - paused
+                    - failed
+                    - rolled-back
+                    - done
+                  change:
+                    type: string
+                  commit:
+                    type: string
+                  message:
+                    type: string
+                  failure:
+                    type: string
+                    description: The cause, from a failure until the next attempt.
+                  undone:
+                    type: string
+                    description: The failure that an automatic rollback answers.
+                  advice:
+                    type: array
+                    items:
+                      type: string
+                    description: What is left on the nodes, and how to go on.
+                  started:
+                    type: string
+                    format: date-time
+                  ended:
+                    type: string
+                    format: date-time
+                  nodes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        state:
+                          type: string
+                          enum:
+                          - pending
+                          - waiting
+                          - upgrading
+                          - checking
+                          - done
+                          - failed
+                          - skipped
+                        waitingFor:
+                          type: array
+                          items:
+                            type: string
+                          description: Pods, as namespace/name.
+                        detail:
+                          type: string
+                        canary:
+                          type: boolean
+                        since:
+                          type: string
+                          format: date-time
+                        suspect:
+                          type: boolean
+                          description: An earlier attempt left its driver in doubt.
+                        evict:
+                          type: boolean
+                          description: A person asked for its jobs to be evicted.
+                        exempt:
+                          type: boolean
+                          description: A person's own label keeps the operator off it.
+                      required:
+                      - name
+                  settings:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: The Cluster's spec.rollout.
+                    nullable: true
+                  stage:
+                    type: string
+                    enum:
+                    - canary
+                    - soaking
+                    - rolling
+                    - closing
+                  since:
+                    type: string
+                    format: date-time
+                    description: When the stage began.
+                  upgrades:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        scope:
+                          type: string
+                          description: The resource that asks for the driver.
+                        name:
+                          type: string
+                          description: Tells apart the drivers of one scope.
+                        cause:
+                          type: string
+                        source:
+                          type: string
+                          description: A digest of the driver's settings before.
+                        target:
+                          type: string
+                          description: Likewise after.
+                        taken:
+                          type: string
+                          description: Likewise, what the operator had when this was written.
+                        domain:
+                          type: string
+                          description: Of the vendor's extended resources.
+                        nodes:
+                          type: array
+                          items:
+                            type: string
+                      required:
+                      - scope
+                  objects:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        object:
+                          type: object
+                          properties:
+                            apiVersion:
+                              type: string
+                            kind:
+                              type: string
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          - name
+                        commit:
+                          type: string
+                        folder:
+                          type: string
+                        digest:
+                          type: string
+                          description: Of what that commit wants of it.
+                      required:
+                      - commit
+                      - object
+                  holds:
+                    type: array
+                    items:
+                      type: string
+                    description: Released, but not yet known to be written.
+                  unwritten:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        object:
+                          type: object
+                          properties:
+                            apiVersion:
+                              type: string
+                            kind:
+                              type: string
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          - name
+                        commit:
+                          type: string
+                        folder:
+                          type: string
+                        digest:
+                          type: string
+                          description: Of what that commit wants of it.
+                      required:
+                      - commit
+                      - object
+                    description: The objects before the last release.
+                  origin:
+                    type: array
+                    items:
+                      type: string
+                    description: What the operator wanted before it began.
+                  goals:
+                    type: array
+                    items:
+                      type: string
+                    description: What the operator wants now.
+                  superseded:
+                    type: array
+                    items:
+                      type: string
+                    description: While wanted, the change is yet to come.
+                  returning:
+                    type: boolean
+                    description: It goes back to the origin.
+                  undo:
+                    type: boolean
+                    description: An automatic rollback is due.
+                  rejected:
+                    type: array
+                    items:
+                      type: string
+                    description: Targets that no window releases again.
+                  windowed:
+                    type: boolean
+                    description: A window released it, so it runs only in windows.
+                  paused:
+                    type: string
+                    description: Who paused it, and why.
+                  aborted:
+                    type: string
+                    description: Who aborted it, and why.
+                  overdue:
+                    type: boolean
+                    description: Jobs have outlasted jobs.wait.
+                  attempt:
+                    type: integer
+                  clean:
+                    type: boolean
+                    description: It has ended, and nothing of it is left to remove.
+                required:
+                - started
         description: A folder of a Git repository, and how a cluster is kept equal to it.
         required:
         - spec
@@ -966,6 +1268,11 @@ spec:
                 - rollback
                 - ack
                 - promote
+                - rollout-pause
+                - rollout-resume
+                - rollout-abort
+                - rollout-skip
+                - rollout-evict
               reason:
                 type: string
                 maxLength: 1000
@@ -1021,6 +1328,10 @@ spec:
                   - kind
                   - name
                 description: A sync heals these, and does no more.
+              node:
+                type: string
+                maxLength: 253
+                description: The one that a rollout skips, or evicts the jobs of.
               seen:
                 type: string
                 description: The digest of what its author was shown. If that changed, it is refused.
@@ -1290,6 +1601,74 @@ spec:
                             required:
                             - reason
                         later:
+                          type: array
+                          items:
+                            type: string
+                        rollout:
+                          type: object
+                          properties:
+                            upgrades:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  scope:
+                                    type: string
+                                    description: The resource that asks for the driver.
+                                  name:
+                                    type: string
+                                    description: Tells apart the drivers of one scope.
+                                  cause:
+                                    type: string
+                                  source:
+                                    type: string
+                                    description: A digest of the driver's settings before.
+                                  target:
+                                    type: string
+                                    description: Likewise after.
+                                  taken:
+                                    type: string
+                                    description: Likewise, what the operator had when this was written.
+                                  domain:
+                                    type: string
+                                    description: Of the vendor's extended resources.
+                                  nodes:
+                                    type: array
+                                    items:
+                                      type: string
+                                required:
+                                - scope
+                            order:
+                              type: array
+                              items:
+                                type: string
+                            canaries:
+                              type: array
+                              items:
+                                type: string
+                            batch:
+                              type: integer
+                            waitingFor:
+                              type: array
+                              items:
+                                type: string
+                              description: Jobs' pods, as namespace/name.
+                            jobCount:
+                              type: integer
+                              description: A job can have several pods.
+                            moved:
+                              type: array
+                              items:
+                                type: string
+                              description: Pods that never end, and are evicted.
+                            movedCount:
+                              type: integer
+                              description: A stored plan has only the start of each list.
+                            notes:
+                              type: array
+                              items:
+                                type: string
+                        furtherReasons:
                           type: array
                           items:
                             type: string

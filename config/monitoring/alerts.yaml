@@ -45,6 +45,13 @@ spec:
       annotations:
         summary: "A driver rollout of {{ $labels.sync }} is stuck on {{ $value }} node(s)."
         description: "Next: gitopsd status {{ $labels.sync }} -n {{ $labels.namespace }}"
+    - alert: GitopsdRolloutFailed
+      expr: max by (namespace, sync) (gitopsd_sync_rollout_phase{phase="failed"}) == 1
+      for: 1m
+      labels: {severity: warning}
+      annotations:
+        summary: "The driver rollout of {{ $labels.sync }} has failed, or was aborted."
+        description: "Next: gitopsd rollout status {{ $labels.sync }} -n {{ $labels.namespace }}"
     - alert: GitopsdSourceDown
       expr: max by (namespace, sync) (gitopsd_sync_source_up) == 0
       for: 15m

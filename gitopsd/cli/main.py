@@ -18,6 +18,7 @@ from gitopsd.cli import (
     intent,
     plan,
     promote,
+    rollout,
     serve,
     status,
     sync,
@@ -56,7 +57,7 @@ _GROUPS: dict[str, dict[str, Callable[..., None]]] = {
 
 class _GroupedHelp(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for title, names in _GROUPS.items():
+        for title, names in {**_GROUPS, "Steer": ["rollout"]}.items():
             with formatter.section(title):
                 formatter.write_dl(
                     [(name.ljust(8), self.commands[name].get_short_help_str(80)) for name in names]
@@ -109,6 +110,10 @@ app = typer.Typer(
 for _commands in _GROUPS.values():
     for _name, _function in _commands.items():
         app.command(_name, cls=_PlainUsage)(_function)
+_rollout = typer.Typer(help=rollout.HELP, rich_markup_mode=None)
+for _function in rollout.COMMANDS:
+    _rollout.command(cls=_PlainUsage)(_function)
+app.add_typer(_rollout, name="rollout")
 
 
 def _command_first(arguments: Sequence[str]) -> list[str]:
@@ -116,7 +121,8 @@ def _command_first(arguments: Sequence[str]) -> list[str]:
     at = 0
     while at < len(arguments) and arguments[at].partition("=")[0] in _CLUSTER_OPTIONS:
         at += 1 if "=" in arguments[at] else 2
-    return [*arguments[at : at + 1], *arguments[:at], *arguments[at + 1 :]]
+    end = at + (2 if list(arguments[at : at + 1]) == ["rollout"] else 1)
+    return [*arguments[at:end], *arguments[:at], *arguments[end:]]
 
 
 def run(arguments: Sequence[str]) -> int:

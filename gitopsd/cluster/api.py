@@ -72,10 +72,10 @@ class Api:
         review = self._review("authentication.k8s.io", "SelfSubjectReview", {})
         return str(review["userInfo"]["username"])
 
-    def can(self, verb: str, kind: Kind, namespace: str) -> bool:
+    def can(self, verb: str, kind: Kind, namespace: str, subresource: str = "") -> bool:
         plural = self.resource(kind).plural
         attributes = {"verb": verb, "group": kind.group, "resource": plural, "namespace": namespace}
-        spec = {"spec": {"resourceAttributes": attributes}}
+        spec = {"spec": {"resourceAttributes": attributes | {"subresource": subresource}}}
         return bool(
             self._review("authorization.k8s.io", "SelfSubjectAccessReview", spec)["allowed"]
         )
@@ -159,7 +159,8 @@ class Api:
         id, version = ObjectId.of(target), version_of(target["apiVersion"])
         options = {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else ""}
         media = "application/json-patch+json"
-        return self._send("PATCH", id, version, operations, media, options, status=status)[1]
+        part = "status" if status else ""
+        return self._send("PATCH", id, version, operations, media, options, part=part)[1]
 
     def delete(
         self, id: ObjectId, preconditions: Json | None = None, *, dry_run: bool = False
@@ -179,6 +180,13 @@ class Api:
                 return True
             raise
         return not answer["metadata"].get("deletionTimestamp")
+
+    def evict(self, pod: Json) -> None:
+        """Deletes exactly this pod, if its disruption budget allows that."""
+        id, options = ObjectId.of(pod), {"preconditions": {"uid": pod["metadata"]["uid"]}}
+        names = {"name": id.name, "namespace": id.namespace}
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": names}
+        self._send("POST", id, "", body | {"deleteOptions": options}, _JSON, part="eviction")
 
     def _write(
         self,
@@ -204,10 +212,10 @@ class Api:
         media: str = "",
         options: Json | None = None,
         *,
-        status: bool = False,
+        part: str = "",
     ) -> tuple[int, Json]:
         url = self.resource(id.type, version).url(id.namespace, id.name)
-        target = _with_options(f"{url}/status" if status else url, options or {})
+        target = _with_options(f"{url}/{part}" if part else url, options or {})
         secret = id.type == SECRET and body is not None
         call = Call(method, target, body, self._headers(media), secret, self.deadline)
         return self.transport.send(call, self.fence)

@@ -21,7 +21,7 @@ def includes(cluster: Document) -> Iterator[tuple[FieldPath, str]]:
 
 
 def merge_settings(clusters: Sequence[Document]) -> tuple[ClusterSettings, list[Finding]]:
-    """Earliest layer first. Facts are patched; `ignore` and `allow` add up."""
+    """Earliest layer first. Facts and `rollout` are patched; `ignore` and `allow` add up."""
     settings = ClusterSettings.model_construct()
     facts: Json = {}
     findings: list[Finding] = []
@@ -32,11 +32,13 @@ def merge_settings(clusters: Sequence[Document]) -> tuple[ClusterSettings, list[
             continue
         facts = merge_patch(facts, dig(cluster.body, "spec", "facts", default={}))
         merged = Document({**cluster.body, "spec": {"facts": facts}}, cluster.origin)
+        rollout = own.rollout.over(settings.rollout) if own.rollout else settings.rollout
         settings = own.model_copy(
             update={
                 "facts": (validate(ClusterSettings, merged)[0] or own).facts,
                 "ignore": [*settings.ignore, *own.ignore],
                 "allow": list(dict.fromkeys([*settings.allow, *own.allow])),
+                "rollout": rollout,
             }
         )
     return settings, findings
@@ -61,5 +63,5 @@ def _stray_fields(cluster: Document) -> Iterator[Finding]:
     for key in cluster.body:
         if key not in _TOP_LEVEL:
             message = f'a Cluster has no field "{key}"'
-            hint = "Its include, facts, ignore and allow go under spec."
+            hint = "Its include, facts, ignore, allow and rollout go under spec."
             yield cluster.finding("schema/unknown-field", (key,), message, hint)

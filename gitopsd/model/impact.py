@@ -9,6 +9,7 @@ from pydantic import Field
 
 from gitopsd.model.findings import Location
 from gitopsd.model.record import Record
+from gitopsd.model.rollout.state import RolloutPlan, joined
 
 Effect = Literal[
     "cordon", "evict-gpu-pods", "restart-driver", "reboot", "remove-driver", "withdraw-gpus"
@@ -64,6 +65,8 @@ class Impact(Record):
     not_assessed: tuple[NotAssessed, ...] = ()
     later: tuple[str, ...] = ()
     """Nodes that are not hit now, but will be once they are Ready and schedulable."""
+    rollout: RolloutPlan | None = None
+    """How `spec.rollout` takes it across the nodes. The jobs that it waits for are not lost."""
     further_reasons: tuple[str, ...] = Field((), exclude=True)
     """Those of `reasons` that the first release did not give. A hold's id leaves them out while
     it has others, so that an upgrade voids no approval."""
@@ -108,7 +111,10 @@ def combined(impacts: Iterable[Impact]) -> Impact:
             effects[node.name].update(dict.fromkeys(node.effects))
     pods = {(pod.namespace, pod.name): pod for part in parts for pod in part.pods}
     # Parts that hit the same nodes describe one rollout; others run side by side.
-    paces = {frozenset(node.name for node in part.nodes): part.at_once or 0 for part in parts}
+    paces = {
+        None if part.rollout else frozenset(node.name for node in part.nodes): part.at_once or 0
+        for part in parts
+    }
     at_once = sum(paces.values())
     reasons = tuple(dict.fromkeys(reason for part in parts for reason in part.reasons))
     first = {each for part in parts for each in part.reasons if each not in part.further_reasons}
@@ -129,6 +135,7 @@ def combined(impacts: Iterable[Impact]) -> Impact:
         pods=tuple(pods[key] for key in sorted(pods)),
         at_once=min(at_once, len(effects) or at_once) or None,
         not_assessed=tuple(dict.fromkeys(gap for part in parts for gap in part.not_assessed)),
+        rollout=joined(part.rollout for part in parts),
         later=_union(set(part.later) - effects.keys() for part in parts),
     )
 

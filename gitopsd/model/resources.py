@@ -11,6 +11,7 @@ from gitopsd.model.health import HealthState, ObjectHealth
 from gitopsd.model.objects import GROUP, Kind, ObjectRef
 from gitopsd.model.plan import Change, Drift, Hold, Wait
 from gitopsd.model.record import Record
+from gitopsd.model.rollout.state import Rollout, RolloutAction
 from gitopsd.model.snapshot import Commit
 
 SYNC = Kind(GROUP, "Sync")
@@ -22,7 +23,9 @@ LEASE = Kind("coordination.k8s.io", "Lease")
 Duration = Annotated[str, Field(pattern=DURATION_PATTERN)]
 WebAddress = Annotated[str, Field(pattern=r"^https?://[^/@?# ]+(/[^?# ]*)?$", max_length=2048)]
 Policy = Literal["heal", "apply", "manual"]
-OperationAction = Literal["sync", "approve", "suspend", "resume", "rollback", "ack", "promote"]
+OperationAction = Literal[
+    "sync", "approve", "suspend", "resume", "rollback", "ack", "promote", RolloutAction
+]
 Outcome = Literal["pending", "running", "succeeded", "held", "failed", "expired"]
 NoticeKind = Literal["failure", "recovery", "hold", "drift", "expiry", "applied", "control"]
 
@@ -34,6 +37,7 @@ class Metadata(Record):
     resource_version: str = ""
     generation: int = 0
     creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = Field(None, exclude=True)
 
 
 class SecretRef(Record):
@@ -204,6 +208,8 @@ class SyncStatus(Record):
     promotion: Promotion | None = None
     promoted: Pin | None = None
     """The commit that a person last let skip the wait."""
+    rollout: Rollout | None = None
+    """The driver rollout under way, or else the last one."""
 
     def condition(self, type: str) -> Condition | None:
         return next((found for found in self.conditions if found.type == type), None)
@@ -252,6 +258,9 @@ class Request(Record):
     end: bool = Field(False, description="End the object's ack now.")
     extend: bool = Field(False, description="Add the duration to the suspension that stands.")
     only: tuple[ObjectRef, ...] = Field((), description="A sync heals these, and does no more.")
+    node: Annotated[str, Field(max_length=253)] | None = Field(
+        None, description="The one that a rollout skips, or evicts the jobs of."
+    )
     seen: str | None = Field(
         None, description="The digest of what its author was shown. If that changed, it is refused."
     )

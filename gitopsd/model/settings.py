@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.patterns import Pattern, parse_pattern
 from gitopsd.model.record import Strict
+from gitopsd.model.rollout.settings import RolloutSettings
 
 Runtime = Literal["containerd", "cri-o", "docker"]
 
@@ -56,6 +57,7 @@ class ClusterSettings(Strict):
     facts: Facts = Field(default_factory=Facts)
     ignore: list[IgnoreRule] = []
     allow: list[str] = []
+    rollout: RolloutSettings | None = None
 
     def ignored_paths(self, id: ObjectId) -> tuple[Pattern, ...]:
         rules = (rule for rule in self.ignore if rule.matches(id))

@@ -29,7 +29,8 @@ _MOST_ACKS = 200
 def standing_policy(sync: Sync, now: datetime) -> SyncPolicy:
     """What may be written when nobody has asked."""
     status = sync.status
-    acts = sync.spec.policy != "manual" and not _holds(status.suspension, now)
+    rollout, suspended = status.rollout, _holds(status.suspension, now)
+    acts = sync.spec.policy != "manual" and not suspended
     return SyncPolicy(
         commits=acts,
         heals=acts and sync.spec.policy == "heal",
@@ -37,6 +38,9 @@ def standing_policy(sync: Sync, now: datetime) -> SyncPolicy:
         shown=frozenset(hold.id for hold in status.holds),
         self_heal=sync.spec.policy == "heal",
         acknowledged=frozenset(ack.object.id for ack in status.acks if _holds(ack, now)),
+        # A rollout that has begun has been approved, also if its write is still to be made.
+        approved=frozenset(rollout.holds if rollout and not (rollout.ended or suspended) else ()),
+        rollout=rollout,
     )
 
 

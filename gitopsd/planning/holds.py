@@ -107,13 +107,21 @@ class Scene:
         """Of exactly these steps, by the object that causes each."""
         assessed = [step for step in steps if step.after or step.id in self.before]
         if (key := frozenset(assessed)) not in self._judged and (assessed or self.pairs):
-            found = pipeline.impacts(self.before, self.after(assessed), self.context, self.pairs)
+            found = self._judge(self.after(assessed))
             self._judged[key] = {id: self._placed(id, impact) for id, impact in found.items()}
         return self._judged.get(key, {}) | {step.id: step.impact for step in steps if step.impact}
 
     def _placed(self, id: ObjectId, impact: Impact) -> Impact:
         wanted = self.wanted.get(id) if impact.not_assessed else None
         return impact.at(wanted.desired.locate()) if wanted else impact
+
+    def _judge(self, after: State) -> dict[ObjectId, Impact]:
+        impacts = pipeline.impacts(self.before, after, self.context, self.pairs)
+        if self.context.rollout is None:
+            return impacts
+        from gitopsd.planning.rollout.preview import previewed
+
+        return previewed(impacts, self.context.rollout, self.context)
 
     def definition(self, id: ObjectId) -> Hashable:
         return wanted.desired.document if (wanted := self.wanted.get(id)) else id

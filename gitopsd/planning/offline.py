@@ -13,6 +13,7 @@ from gitopsd.model.objects import ObjectId, ObjectRef
 from gitopsd.model.ownership import outlives_git
 from gitopsd.model.plan import Change, Plan
 from gitopsd.model.record import Json
+from gitopsd.model.rollout.settings import Steering
 from gitopsd.planning.diff import differences, field_changes
 from gitopsd.planning.holds import Scene, find_holds, is_mass_deletion
 from gitopsd.planning.inventory import Entry, Role
@@ -34,10 +35,16 @@ def compare(
     pairs: Sequence[Pair] | None = None,
     *,
     is_whole: bool = True,
+    steered: bool = False,
 ) -> Plan:
-    """`pairs` has the releases that are read from more than these objects."""
+    """`pairs` has the releases that are read from more than these objects.
+
+    `steered`: gitopsd applies it. No other tool knows `spec.rollout`.
+    """
     pairs = pairs_of(base, head, context) if pairs is None else pairs
     old = base.wanted if base else {}
+    if steered and (settings := head.expanded.intent.settings.rollout):
+        context = replace(context, rollout=Steering(settings))
     both = (*old.values(), *head.wanted.values())
     resources = (wanted.desired.body for wanted in both if wanted.id[:2] in pipeline.STEERING)
     charted = (it.body for pair in pairs for side in pair for it in rendered(side).values())

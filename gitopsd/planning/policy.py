@@ -1,12 +1,13 @@
 """What one sync may write, and what each kind of request adds to that."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, get_args
 
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.plan import Hold
 from gitopsd.model.resources import OperationAction, Request
+from gitopsd.model.rollout.state import Rollout, RolloutAction
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class SyncPolicy:
     self_heal: bool = True
     """The Sync's `policy` is `heal`, so a commit needs no leave to overwrite drift."""
     acknowledged: frozenset[ObjectId] = frozenset()
+    rollout: Rollout | None = field(default=None, compare=False)
+    """The Sync's latest. No diff depends on it."""
 
     def without_approvals(self, released: Iterable[Hold]) -> "SyncPolicy":
         """An approval works once."""
@@ -46,6 +49,8 @@ class ActionRule(NamedTuple):
     commits: bool = False
     heals: bool = False
     approves: bool = False
+    steers: bool = False
+    """It is an order to the rollout."""
 
 
 ACTIONS: dict[OperationAction, ActionRule] = {
@@ -56,6 +61,7 @@ ACTIONS: dict[OperationAction, ActionRule] = {
     "promote": ActionRule(fetches=True, controls=True, syncs=True, commits=True),
     "suspend": ActionRule(controls=True),
     "ack": ActionRule(controls=True),
+    **dict.fromkeys(get_args(RolloutAction), ActionRule(steers=True)),
 }
 
 

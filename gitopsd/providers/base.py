@@ -15,6 +15,7 @@ from gitopsd.model.impact import Impact
 from gitopsd.model.objects import Kind, ObjectId
 from gitopsd.model.plan import DriftField
 from gitopsd.model.record import Json
+from gitopsd.model.rollout.drivers import Driver
 from gitopsd.providers.charts import Chart
 from gitopsd.providers.context import Context
 
@@ -98,6 +99,10 @@ class Provider:
 
     def pools(self, context: Context) -> Iterable[Pool]:
         """All the vendor's nodes, by the live resource that gives them their driver."""
+        return ()
+
+    def drivers(self, context: Context) -> Iterable[Driver]:
+        """All the vendor's nodes, each with its driver and the edits that steer its upgrade."""
         return ()
 
     def operands(self, objects: DesiredSet, context: Context) -> Expansion:

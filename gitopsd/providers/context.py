@@ -14,6 +14,7 @@ from gitopsd.model.live import Live, Query
 from gitopsd.model.objects import NODE, POD, Kind, labels_of
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
+from gitopsd.model.rollout.settings import Steering
 from gitopsd.model.settings import Facts, NodeFact
 
 T = TypeVar("T")
@@ -43,6 +44,8 @@ class Context:
     """The objects include all that their Flux Kustomizations and ApplicationSets apply."""
     fleet: Sequence[Node] | None = None
     """Stands in for `nodes`, once Git's labels are laid over them."""
+    rollout: Steering | None = None
+    """Set where driver upgrades are rolled out node by node."""
 
     def select(self, query: Query[T]) -> Sequence[T]:
         """Empty offline."""

@@ -14,6 +14,7 @@ from gitopsd.model.impact import Impact, combined
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import CONFIG_MAP, CRD, DEPLOYMENT, MOST_OBJECTS, NODE, Kind, ObjectId
 from gitopsd.model.record import Json
+from gitopsd.model.rollout.state import CORDON_LABEL, HOLD_LABEL
 from gitopsd.providers import installed
 from gitopsd.providers.base import OperandDrift, Provider, State
 from gitopsd.providers.charts import Rendered
@@ -226,9 +227,18 @@ def operand_drift(live: State, context: Context) -> list[OperandDrift]:
 
 def health(live: Json, context: Context) -> Health:
     try:
-        return BY_KIND[ObjectId.of(live).type].health(live, context)
+        found = BY_KIND[ObjectId.of(live).type].health(live, context)
+        # The operator's own limits do not pause a rollout, which has its commands.
+        if found.remedies and _is_steered({node.name for node in found.nodes}, context):
+            return found.model_copy(update={"remedies": ()})
+        return found
     except Unreadable as error:
         return Health(state="unknown", message=str(error))
+
+
+def _is_steered(names: set[str], context: Context) -> bool:
+    labels = (node.labels for node in context.nodes if node.name in names)
+    return any(HOLD_LABEL in each or CORDON_LABEL in each for each in labels)
 
 
 def operator_version(body: Json, context: Context) -> str | None:

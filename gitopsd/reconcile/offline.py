@@ -92,7 +92,7 @@ def plan_against(
         goal = goal_of(loader, head, cluster)
         twin = _twin(cluster, head_root, old_root)
         earlier = goal_of(loader, old, twin) if old.entries(twin) is not None else None
-        plan = _plan(earlier, goal, given, base).model_copy(
+        plan = _plan(earlier, goal, given, base, not review).model_copy(
             update={"cluster": goal.expanded.intent.name or cluster or folder.resolve().name}
         )
         if len(clusters) == 1 or plan.changes or plan.indirect or errors(plan.findings):
@@ -155,7 +155,9 @@ def _check(goal: DesiredState, crds: Sequence[Json]) -> list[Finding]:
     return [*pipeline.check(_charted(goal), _context(goal.expanded), crds), *goal.findings]
 
 
-def _plan(base: DesiredState | None, head: DesiredState, crds: Sequence[Json], name: str) -> Plan:
+def _plan(
+    base: DesiredState | None, head: DesiredState, crds: Sequence[Json], name: str, steered: bool
+) -> Plan:
     findings = _check(head, crds)
     if errors(head.expanded.findings):
         return Plan(findings=tuple(findings))
@@ -169,8 +171,9 @@ def _plan(base: DesiredState | None, head: DesiredState, crds: Sequence[Json], n
                 hint="Plan against the last commit that synced, or against the cluster.",
             )
         )
-    planned = compare(base, head, _context(head.expanded))
-    return planned.model_copy(update={"findings": tuple(findings)})
+    return compare(base, head, _context(head.expanded), steered=steered).model_copy(
+        update={"findings": tuple(findings)}
+    )
 
 
 def _open_base(folder: Path, base: str) -> Place:

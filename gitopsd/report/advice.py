@@ -88,17 +88,21 @@ def command(sync: Sync, verb: str, *arguments: str) -> str:
     """A command for this Sync that can be pasted into a shell."""
     namespace = sync.metadata.namespace or DEFAULT_NAMESPACE
     where = [] if namespace == DEFAULT_NAMESPACE else ["-n", namespace]
-    return shlex.join(["gitopsd", verb, sync.name, *arguments, *where])
+    return shlex.join(["gitopsd", *verb.split(), sync.name, *arguments, *where])
 
 
 def advise(view: SyncView) -> Advice | None:
     """The most urgent thing that a command can do; None where there is none."""
     sync, status = view.sync, view.sync.status
+    rollout = status.rollout if status.rollout and status.rollout.unfinished else None
+    if rollout and not (status.holds or problems(sync)):
+        look = command(sync, "rollout status")
+        return Advice(look, "see where each node is, and whom it waits for")
     # A rollback alone leaves a stuck node stuck.
     if stuck := next((o for o in view.objects if o.state == "failed" and o.remedies), None):
         purpose = f"the first of {len(stuck.remedies)} steps for {stuck.object}; take them in order"
         return Advice(stuck.remedies[0].command, purpose)
-    if view.health == "failed" and not status.pin and _has_healthy_past(sync):
+    if view.health == "failed" and not (status.pin or rollout) and _has_healthy_past(sync):
         rollback = command(sync, "rollback", "--reason", f"{status.revision[:7]} is unhealthy")
         return Advice(rollback, "go back to the last healthy commit")
     if problems(sync):

@@ -12,7 +12,7 @@ from gitopsd.model.record import Json, Record
 from gitopsd.model.resources import Operation
 from gitopsd.model.verdict import overall, verdict_of
 from gitopsd.model.views import DriftReport, SyncView
-from gitopsd.report import advice, escape
+from gitopsd.report import advice, escape, rollout
 
 _INTERNAL = {"sync_uid", "digest"}
 
@@ -127,6 +127,7 @@ def sync(view: SyncView) -> Json:
         "fetchedAt": _time(view.fetched_at),
         "observedAt": _time(view.observed_at),
         "nextWindow": _time(view.next_window),
+        "rollout": rollout.to_json(state.rollout),
         "nextCommand": advice.next_command(view),
     }
 
@@ -152,6 +153,7 @@ def operation(one: Operation) -> Json:
         "automatic": spec.automatic,
         "object": _optional(spec.object),
         "duration": spec.duration,
+        "node": spec.node,
         "message": state.message,
         "finished": _time(state.finished),
         "holds": holds(state.holds),

@@ -18,7 +18,9 @@ from gitopsd import __version__
 from gitopsd.model.findings import errors
 from gitopsd.model.health import HealthState
 from gitopsd.model.resources import Sync, SyncStatus
+from gitopsd.model.rollout.state import Phase
 from gitopsd.model.views import Observer, Run
+from gitopsd.report.rollout import counts
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BUCKETS = (0.05, 0.25, 1, 5, 15, 60, 300)
@@ -120,6 +122,7 @@ class Metrics(Observer):
             for state in get_args(HealthState):
                 health.add_metric([sync.name, state], sync.status.health == state)
         yield from (health, info)
+        yield from _rollouts(syncs)
 
     def _gauge(self, name: str, help: str, *labels: str) -> Gauge:
         return Gauge(f"gitopsd_{name}", help, labels, registry=self._registry)
@@ -131,6 +134,18 @@ class Metrics(Observer):
         return Histogram(
             f"gitopsd_{name}", help, ["sync"], buckets=_BUCKETS, registry=self._registry
         )
+
+
+def _rollouts(syncs: list[Sync]) -> Iterator[GaugeMetricFamily]:
+    phases = _family("rollout_phase", "1 for the phase of its latest driver rollout.", "phase")
+    nodes = _family("rollout_nodes", "The nodes of that rollout, by state.", "state")
+    for sync in syncs:
+        rollout = sync.status.rollout
+        for phase in get_args(Phase):
+            phases.add_metric([sync.name, phase], rollout is not None and rollout.phase == phase)
+        for state, count in counts(rollout).items():
+            nodes.add_metric([sync.name, state], count)
+    yield from (phases, nodes)
 
 
 def _family(name: str, help: str, *labels: str) -> GaugeMetricFamily:

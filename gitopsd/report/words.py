@@ -240,6 +240,10 @@ def damage(impacts: Sequence[Impact]) -> str:
     worst = next((effect for effect in _WORST_FIRST if hits[effect]), None)
     pods = sum(len(one.pods) for one in impacts)
     parts = [f"{_WORST_FIRST[worst]} {count(hits[worst], 'node')}"] if worst else []
+    if jobs := sum(one.rollout.job_count for one in impacts if one.rollout):
+        parts.append(f"waits for {count(jobs, 'job')}")
+    if moved := sum(one.rollout.moved_count for one in impacts if one.rollout):
+        parts.append(f"moves {count(moved, 'pod')}")
     return " and ".join(parts + ([f"stops {count(pods, 'GPU pod')}"] if pods else []))
 
 

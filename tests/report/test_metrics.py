@@ -141,6 +141,7 @@ def test_no_alert_fires_for_a_healthy_sync_and_each_fires_for_its_cause(promtool
         drifted=1,
         holds=[{"id": "1", "reasons": [], "changes": [], "impact": {}}],
         suspension={"by": "admin", "reason": "repairs", "since": "2030-01-01T00:00:00Z"},
+        rollout={"phase": "failed", "started": "2030-01-01T00:00:00Z"},
     )
     lost = {'gitopsd_notifications_total{namespace="gitopsd",result="failed"}': "0+1x150"}
     unserved = {'gitopsd_syncs{namespace="gitopsd"}': "1x20"}

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
 from gitopsd.model.clock import parse_duration
+from gitopsd.model.findings import Finding
 from gitopsd.model.record import Json, Strict
 from gitopsd.model.rollout.state import Rollout
 
@@ -83,6 +84,11 @@ class RolloutSettings(Strict):
             return self.batch
         return max(1, nodes * int(self.batch[:-1]) // 100)
 
+    def over(self, earlier: "RolloutSettings | None") -> "RolloutSettings":
+        """Each field that a later layer gives replaces the earlier layer's, whole."""
+        own = {name: getattr(self, name) for name in self.model_fields_set}
+        return earlier.model_copy(update=own) if earlier else self
+
     def written(self) -> Json:
         return self.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
 
@@ -94,6 +100,8 @@ class Steering(NamedTuple):
     under_way: Rollout | None = None
     rejected: tuple[str, ...] = ()
     """The targets of upgrades that were rolled back."""
+    forbidden: tuple[Finding, ...] = ()
+    """The rights that a rollout needs, and the Sync lacks."""
 
 
 def steering(settings: RolloutSettings | None, last: Rollout | None = None) -> Steering | None:

@@ -39,6 +39,11 @@ class Upgrade(Record):
     nodes: tuple[str, ...] = Field((), exclude=True)
 
 
+def is_reversible(upgrades: Iterable[Upgrade]) -> bool:
+    """Not where a change only lets an earlier one through: Git then has no old driver to name."""
+    return all(each.source not in ("", each.target) for each in upgrades)
+
+
 class RolloutPlan(Record):
     """How a change would be rolled out, by the jobs that run now."""
 
@@ -49,7 +54,12 @@ class RolloutPlan(Record):
     waiting_for: tuple[str, ...] = Field((), description="Jobs' pods, as namespace/name.")
     job_count: int = Field(0, description="A job can have several pods.")
     moved: tuple[str, ...] = Field((), description="Pods that never end, and are evicted.")
+    moved_count: int = Field(0, description="A stored plan has only the start of each list.")
     notes: tuple[str, ...] = ()
+
+    def cut(self, most: int) -> "RolloutPlan":
+        lists = ("order", "canaries", "waiting_for", "moved")
+        return self.model_copy(update={name: getattr(self, name)[:most] for name in lists})
 
 
 def joined(plans: Iterable[RolloutPlan | None]) -> RolloutPlan | None:

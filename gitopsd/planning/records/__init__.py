@@ -82,6 +82,7 @@ def listed_holds(holds: Sequence[Hold]) -> tuple[Hold, ...]:
                     update={
                         "nodes": hold.impact.nodes[: _MOST_NODES // share],
                         "pods": hold.impact.pods[: _MOST_PODS // share],
+                        "rollout": (plan := hold.impact.rollout) and plan.cut(_MOST_PODS // share),
                     }
                 ),
                 "change_count": len(hold.changes),

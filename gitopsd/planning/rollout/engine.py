@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gitopsd.model.rollout.drivers import Driver
 from gitopsd.model.rollout.settings import RolloutSettings, span
-from gitopsd.model.rollout.state import CLOSED, NodeRecord, NodeState, Phase, Rollout
+from gitopsd.model.rollout.state import CLOSED, NodeRecord, NodeState, Phase, Rollout, is_reversible
 from gitopsd.planning.rollout import order, words
 from gitopsd.planning.rollout.actions import (
     Action,
@@ -143,7 +143,10 @@ class _Decision:
                 self.records[record.name] = advance(record, driver, rules)
 
     def _fail(self, cause: str) -> None:
-        possible = bool(self.rollout.objects) and not self.rollout.returning
+        rollout = self.rollout
+        possible = (
+            bool(rollout.objects) and is_reversible(rollout.upgrades) and not rollout.returning
+        )
         self._set(failure=cause, undo=possible and self.settings.on_failure == "rollback")
 
     def _advance_stage(self) -> None:

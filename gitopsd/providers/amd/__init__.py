@@ -12,6 +12,7 @@ from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
+from gitopsd.model.rollout.drivers import Driver
 from gitopsd.providers.amd import running
 from gitopsd.providers.amd.changes.health import health_of
 from gitopsd.providers.amd.checks import check_config
@@ -85,6 +86,11 @@ class AmdProvider(Provider):
         from gitopsd.providers.amd.pools import pools
 
         return pools(context)
+
+    def drivers(self, context: Context) -> Iterable[Driver]:
+        from gitopsd.providers.rollout.amd import drivers
+
+        return drivers(context)
 
     def operands(self, objects: DesiredSet, context: Context) -> Expansion:
         openshift = bool(context.facts.openshift)

@@ -12,6 +12,7 @@ from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
+from gitopsd.model.rollout.drivers import Driver
 from gitopsd.providers.base import Imported, OperandDrift, Provider, State
 from gitopsd.providers.charts import Chart
 from gitopsd.providers.context import Context
@@ -75,6 +76,11 @@ class NvidiaProvider(Provider):
         from gitopsd.providers.nvidia.pools import pools
 
         return pools(context)
+
+    def drivers(self, context: Context) -> Iterable[Driver]:
+        from gitopsd.providers.rollout.nvidia import drivers
+
+        return drivers(context)
 
     def operands(self, objects: DesiredSet, context: Context) -> Expansion:
         return operands.operands(objects, context)

@@ -59,6 +59,7 @@ def _serve(store: Store, name: str, sources: Sources, observer: Observer) -> dic
     runner = OperationRunner(sync, store, source, operations, reconciler, observer)
     requests = store.api.select(Query(OPERATION, unfinished, store.namespace))
     runner.serve(request for request in requests if request.spec.sync == name)
+    runner.rollout.advance()
     _save(built)
     fetched = source.fetched.at if source.fetched else None
     return freshness(fetched, clock.now() if runner.has_compared else None)

@@ -18,6 +18,7 @@ from gitopsd.model.views import Observer, SyncView
 from gitopsd.planning import windows
 from gitopsd.reconcile.client.object_names import find_object
 from gitopsd.reconcile.client.read_only import ReadOnlySync
+from gitopsd.reconcile.compare.rollout_rights import FORBIDDEN
 from gitopsd.reconcile.inputs.cluster import Address, Target
 from gitopsd.reconcile.inputs.git import Sources, folder_of
 from gitopsd.reconcile.state.leases import FETCHED_AT, OBSERVED_AT, lease_name
@@ -120,9 +121,17 @@ class Syncs:
 
     def read_only(self, sync: Sync | None, *, dry_runs: bool = True) -> ReadOnlySync:
         target = self._target(self._address(sync), {})
-        return ReadOnlySync(
+        reading = ReadOnlySync(
             sync, target, self.store, self.sources, self.observer, dry_runs=dry_runs
         )
+        if sync and not (sync.spec.service_account_name or sync.spec.kubeconfig_secret_ref):
+            # A controller acts with rights of its own, and has recorded which it lacks.
+            own = reading.comparer.rollout_rights
+            recorded = [finding for finding in sync.status.findings if finding.code == FORBIDDEN]
+            reading.comparer.rollout_rights = lambda context, afresh: (
+                recorded if self.holder(sync) else own(context, afresh)
+            )
+        return reading
 
     def listing(self, sync: Sync | None) -> Listing:
         return Listing(self._address(sync).open(self.api))

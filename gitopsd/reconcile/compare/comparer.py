@@ -11,6 +11,7 @@ from gitopsd.cluster.table import OnChange
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
 from gitopsd.model.objects import CRD, NAMESPACE, ObjectId, ObjectRef
+from gitopsd.model.rollout.settings import steering
 from gitopsd.model.views import Observer
 from gitopsd.planning.comparison import ComparisonResult, join
 from gitopsd.planning.content import live_digest
@@ -22,6 +23,7 @@ from gitopsd.planning.situations import DiffKey, ObjectDiff, Situation, classify
 from gitopsd.planning.wanted import DesiredState, Wanted, defined_kind
 from gitopsd.providers import pipeline
 from gitopsd.providers.base import State
+from gitopsd.providers.context import Context
 from gitopsd.providers.registry import BY_KIND
 from gitopsd.reconcile.compare.api_errors import classify_unplaced
 from gitopsd.reconcile.compare.context import CompareContext
@@ -31,6 +33,7 @@ from gitopsd.reconcile.compare.health import object_health
 from gitopsd.reconcile.compare.live import Seen, read_owned
 from gitopsd.reconcile.compare.provider_cache import ProviderCache
 from gitopsd.reconcile.compare.prune import diff_prune
+from gitopsd.reconcile.compare.rollout_rights import RolloutRights
 from gitopsd.reconcile.inputs.cluster import Target
 
 DIFF: Mapping[Situation, Callable[[CompareContext, DiffKey], ObjectDiff]] = {
@@ -66,6 +69,7 @@ class Comparer:
         self.cache = DiffCache()
         self.owned = target.reader.view(on_object)
         self.providers = ProviderCache(target.reader, on_surroundings)
+        self.rollout_rights: Callable[[Context, bool], list[Finding]] = RolloutRights(target.api)
         self._shared = target.shared
         self._observer = observer
         self._desired: DesiredState | None = None
@@ -87,6 +91,7 @@ class Comparer:
         findings = self._check(desired) if desired else findings
         result.findings = pipeline.without_echoes([*findings, *result.findings])
         result.scene = self._scene(desired, listed, result)
+        self._steer(result, desired, policy)
         if desired and errors(result.findings):
             result = _refused(result, join(self._diff_all(None, listed, policy, diffs), entries))
         self.cache.diffs = diffs
@@ -145,6 +150,20 @@ class Comparer:
                 if entry and (applied := self.context.desired_states.baseline(id, entry)):
                     before[id] = applied.wanted.manifest(None, None)
         return Scene(desired.wanted if desired else {}, before, self.providers.context)
+
+    def _steer(
+        self, result: ComparisonResult, desired: DesiredState | None, policy: SyncPolicy
+    ) -> None:
+        """Has driver changes judged as rollouts, where Git asks for those or one is under way."""
+        steps, context = (*result.changes, *result.waiting, *result.healing), result.scene.context
+        found = steering(
+            desired.expanded.intent.settings.rollout if desired else None, policy.rollout
+        )
+        if found and any(step.sets_up_gpus for step in steps):
+            lacking = self.rollout_rights(context, policy.requested)
+            result.findings += lacking
+            context = replace(context, rollout=found._replace(forbidden=tuple(lacking)))
+            result.scene = replace(result.scene, context=context)
 
     def _setup(self, desired: DesiredState | None, listed: _Listed) -> set[ObjectId]:
         """Which objects of the Sync the GPU forecast reads."""

@@ -149,6 +149,9 @@ class Worker:
 
     def _turn(self) -> None:
         runner = self._current_runner()
+        if runner.sync.metadata.deletion_timestamp:
+            self._step_rollout(runner)
+            return
         requests = self._deps.requests(self.sync)
         if self._target and any(request.spec.action == "sync" for request in requests):
             self._target[1].ask_again_where_forbidden()  # The person may just have granted it.
@@ -163,6 +166,11 @@ class Worker:
             self._backoff.reset()
         self._last = result
         self._schedule(runner.sync, result)
+        self._step_rollout(runner)
+
+    def _step_rollout(self, runner: OperationRunner) -> None:
+        if wake := runner.rollout.advance():
+            self.timer.set((wake - clock.now()).total_seconds())
 
     def _schedule(self, sync: Sync, result: Result) -> None:
         now = clock.now()
@@ -202,7 +210,7 @@ class Worker:
         deps = self._deps
         operations = OperationRecorder(self._store, sync, deps.whoami)
         runner = OperationRunner(
-            sync, self._store, self.source, operations, self._connect, deps.observer
+            sync, self._store, self.source, operations, self._connect, deps.observer, attended=True
         )
         self._runner = runner
         return runner

@@ -16,6 +16,7 @@ from gitopsd.model.resources import (
     Sync,
     SyncStatus,
 )
+from gitopsd.model.rollout.state import Rollout
 from gitopsd.model.views import Notice, Observer, Run
 from gitopsd.planning import controls
 from gitopsd.planning.outcomes import COMMIT_FAILURES, Requeue, RunOutcome
@@ -26,6 +27,7 @@ from gitopsd.reconcile.state.store import Store
 from gitopsd.reconcile.sync import events
 from gitopsd.reconcile.sync.reconciler import Reconciler
 from gitopsd.reconcile.sync.result import Result
+from gitopsd.reconcile.sync.rollout.runner import RolloutRunner
 from gitopsd.reconcile.sync.status import is_newly_refused, next_status, outcome_of
 
 log = logging.getLogger("gitopsd")
@@ -42,13 +44,19 @@ class OperationRunner:
         operations: OperationRecorder,
         reconciler: Callable[[], Reconciler],
         observer: Observer,
+        *,
+        attended: bool = False,
     ) -> None:
-        """`reconciler` may fail, as on a bad kubeconfig; the controls work all the same."""
+        """`reconciler` may fail, as on a bad kubeconfig; the controls work all the same.
+
+        `attended`: the caller stays, so a rollout may close nodes.
+        """
         self.sync = sync
         self.source = source
         self._store = store
         self._operations = operations
-        self._reconciler = reconciler
+        self.rollout = RolloutRunner(self, store, operations, reconciler, attended=attended)
+        self._reconciler = self.rollout.reconciler
         self._observer = observer
         self._untold: list[Notice] = []
         self._in_doubt = False
@@ -91,6 +99,8 @@ class OperationRunner:
         self._age()
         if rule.fetches:
             self.source.poll()
+        if rule.steers:
+            return self.rollout.control(operation)
         if request.action == "promote":
             commit = self.source.promotable(self.sync, request.commit)
             request = request.model_copy(update={"commit": commit})
@@ -148,10 +158,25 @@ class OperationRunner:
             result.abort(failure)
             return result
         result = reconciler.run(self.sync, policy)
+        self.rollout.note(result)
         reconciler.drifts.trim(clock.now())
         return result
 
+    def store_rollout(self, rollout: Rollout | None, told: Sequence[Notice]) -> None:
+        self._write(self.sync.status.model_copy(update={"rollout": rollout}), told)
+
     def _publish(
+        self,
+        status: SyncStatus,
+        told: Sequence[Notice],
+        result: Result | None = None,
+        seconds: float = 0.0,
+    ) -> None:
+        """Keeps the rollout, which may have moved on since `status` was read."""
+        rollout = self.sync.status.rollout
+        self._write(status.model_copy(update={"rollout": rollout}), told, result, seconds)
+
+    def _write(
         self,
         status: SyncStatus,
         told: Sequence[Notice],

@@ -1,5 +1,6 @@
 """One sync: render, compare, select, apply, and see how it went."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from gitopsd.cluster.table import OnChange
@@ -37,6 +38,8 @@ class Reconciler:
     applier: Applier
     inventory: InventoryClient
     drifts: DriftRecorder
+    before_rollout: Callable[[Pass], None] | None = None
+    """Is called before a change that a rollout carries is written. A Failure stops the pass."""
     _policy: SyncPolicy | None = None
 
     def run(self, sync: Sync, policy: SyncPolicy) -> Result:
@@ -87,6 +90,15 @@ class Reconciler:
             replace(policy, backing_off=frozenset(self.drifts.backing_off(now)))
         )
         this = Pass(policy, compared, chosen, has_commit=desired is not None)
+        if any(batch.hold and batch.hold.impact.rollout for batch in chosen.released):
+            assert self.before_rollout is not None
+            self.before_rollout(this)
+        self.write(this, result)
+        return this
+
+    def write(self, this: Pass, result: Result) -> None:
+        """Applies what the gate has chosen, and records it."""
+        compared, chosen = this.compared, this.chosen
         self.inventory.update(compared.entries)
         self.inventory.reserve(chosen.steps)
         try:
@@ -97,7 +109,6 @@ class Reconciler:
             self.comparer.cache.invalidate(Wrote({s.id for s in chosen.steps}, chosen.staged))
         self.inventory.save()
         self._record_healing(this)
-        return this
 
     def _record_healing(self, done: Pass) -> None:
         steps = done.applied.steps

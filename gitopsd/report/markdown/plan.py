@@ -19,6 +19,7 @@ from gitopsd.report.markdown.blocks import (
     prose,
     table,
 )
+from gitopsd.report.rollout import facts
 
 MARKER = "<!-- gitopsd plan -->"
 """Ends every comment, so that CI can find its last one and edit it."""
@@ -112,6 +113,9 @@ def _impact(impact: Impact, limits: Limits) -> str:
     for effects, names in words.nodes_by_effects(impact).items():
         nodes = words.count(len(names), "node")
         items.append(f"{nodes} ({effects}){pace}: {codes(names, limits.rows)}")
+    for fact in facts(impact.rollout) if impact.rollout else ():
+        about = f": {codes(fact.names, limits.rows)}" if fact.names else ""
+        items.append(f"Rollout: {prose(fact.text)}{about}")
     if impact.pods:
         pods = [f"{pod.namespace}/{pod.name}" for pod in impact.pods]
         gpus = words.count(sum(pod.gpus for pod in impact.pods), "GPU")

@@ -9,6 +9,7 @@ from gitopsd.model.resources import Sync
 from gitopsd.model.verdict import Verdict, known_reasons, overall
 from gitopsd.report import values, words
 from gitopsd.report.limits import Limits
+from gitopsd.report.text import rollout
 from gitopsd.report.text.changes import changes, waits
 from gitopsd.report.text.findings import findings
 from gitopsd.report.text.layout import (
@@ -144,6 +145,7 @@ def _impact(
     notes, others = words.first(impact.notes, limits.rows)
     rows = (
         ("Nodes", _nodes(impact, limits)),
+        ("Rollout", rollout.plan(impact.rollout, limits)),
         ("Pods lost", _pods(impact, limits, pod_count)),
         ("In flight", _in_flight(impact, limits) if pod_count == len(impact.pods) else ()),
         ("DaemonSets", daemon_sets),

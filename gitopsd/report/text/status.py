@@ -7,7 +7,7 @@ from gitopsd.model.snapshot import Commit
 from gitopsd.model.views import SyncView
 from gitopsd.report import advice, values, words
 from gitopsd.report.limits import Limits
-from gitopsd.report.text import health
+from gitopsd.report.text import health, rollout
 from gitopsd.report.text.changes import waits
 from gitopsd.report.text.findings import findings
 from gitopsd.report.text.layout import (
@@ -50,6 +50,7 @@ def _screen(view: SyncView, limits: Limits) -> Iterator[Line]:
         ("Paused", _pauses(sync)),
         ("Acked", _acks(sync, limit)),
         ("Health", health.health(view, limit)),
+        ("Rollout", rollout.summary(view)),
         ("Held", _holds(view, limit)),
         ("Waiting", waits(status.waits, Limits(rows=limit))),
         ("Drift", _drifts(view, limit)),

@@ -4,17 +4,27 @@ from collections.abc import Iterator, Sequence
 
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact, not_assessed
+from gitopsd.model.rollout.state import Upgrade
 from gitopsd.providers.amd.changes.effects import unpaced
 from gitopsd.providers.amd.changes.eviction import eviction_notes, gpu_pods
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.operands import significant
-from gitopsd.providers.amd.releases import LABELLER, PACED_DRIVER_FIELDS, RELOADING_DRIVER_FIELDS
+from gitopsd.providers.amd.releases import (
+    LABELLER,
+    PACED_DRIVER_FIELDS,
+    RELOADING_DRIVER_FIELDS,
+    RESOURCE_DOMAIN,
+)
 from gitopsd.providers.context import Context
 from gitopsd.providers.forecast.nodes import on_nodes
+from gitopsd.providers.rollout import steered
 from gitopsd.providers.wording import listed
 
 _RELOAD: tuple[Effect, ...] = ("restart-driver",)
 _UPGRADE: tuple[Effect, ...] = ("cordon", "evict-gpu-pods", "restart-driver")
+_NEVER_RUN = (
+    "no node is rebooted; rollouts follow the source of AMD's operator, and never ran on it"
+)
 
 
 def driver_impacts(old: DeviceConfig, new: DeviceConfig, context: Context) -> Iterator[Impact]:
@@ -52,6 +62,11 @@ def _version(
             yield Impact(notes=(f"{new}: all its nodes already have driver {wanted}",))
         elif new.has_upgrade_policy:
             yield _rollout(new, change, behind, context)
+            if context.rollout:
+                yield Impact(notes=(f"{new}: spec.rollout needs upgradePolicy.enable: false",))
+        elif context.rollout and wanted:
+            upgrade = _steerable(old, new, behind, f"{new}: {change}")
+            yield steered(upgrade, context.rollout.settings, (_NEVER_RUN,))
         else:
             rest = f"others keep theirs until someone changes their label {new.version_label}"
             yield Impact(notes=(f"{new}: with no upgrade policy, {change} on new nodes; {rest}",))
@@ -61,6 +76,17 @@ def _version(
             yield _rollout(new, f"upgrades to driver {wanted} are switched on", behind, context)
         else:
             yield Impact(notes=(f"{new}: any node that lacks driver {wanted} will be upgraded",))
+
+
+def _steerable(old: DeviceConfig, new: DeviceConfig, nodes: Sequence[Node], cause: str) -> Upgrade:
+    return Upgrade(
+        scope=str(new.id),
+        cause=cause,
+        source=old.driver_version,
+        target=new.driver_version,
+        domain=RESOURCE_DOMAIN,
+        nodes=tuple(node.name for node in nodes if node.name),
+    )
 
 
 def _rollout(config: DeviceConfig, change: str, nodes: Sequence[Node], context: Context) -> Impact:

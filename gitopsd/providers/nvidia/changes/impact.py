@@ -200,7 +200,13 @@ def _resumed_rollouts(change: Transition) -> Iterator[Part]:
             if was.automatic:
                 cause = "maxUnavailable lets the paused driver upgrade go on"
             impact = upgrade(
-                new, waiting or nodes, change.after, change.context, cause, reinstalls=True
+                new,
+                waiting or nodes,
+                change.after,
+                change.context,
+                cause,
+                reinstalls=True,
+                replaces=old,
             )
             yield new.pool, further(impact) if was.automatic else impact
         elif change.context.live is None:

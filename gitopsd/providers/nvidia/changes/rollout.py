@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact, further
+from gitopsd.model.rollout.state import HOLD_LABEL
 from gitopsd.providers.context import Context
 from gitopsd.providers.forecast.nodes import on_nodes
 from gitopsd.providers.nvidia.changes.eviction import gpu_pods
@@ -148,7 +149,9 @@ def _update(old: Operand, new: Operand, nodes: list[Node], change: Transition) -
         cause = f"the {'install' if reinstalls else 'pod'} settings of {_driver(new)} change"
 
     def upgrading(some: list[Node], why: str, reinstalls: bool) -> Impact:
-        return upgrade(new, some, change.after, change.context, why, reinstalls=reinstalls)
+        return upgrade(
+            new, some, change.after, change.context, why, reinstalls=reinstalls, replaces=old
+        )
 
     pods = driver_pods(change.context)
     installs = {node.name: pods[node.name].install for node in nodes if node.name in pods}
@@ -185,7 +188,7 @@ def _is_spared(node: Node, prediction: Prediction) -> bool:
     """Whether a node whose driver pod is current again keeps its GPU pods."""
     state = node.labels.get(UPGRADE_STATE)
     if state == "upgrade-required":
-        return prediction.site.release.restarts_in_place
+        return prediction.site.release.restarts_in_place or HOLD_LABEL in node.labels
     return state not in _UNDER_WAY
 
 

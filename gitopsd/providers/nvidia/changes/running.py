@@ -21,6 +21,7 @@ from gitopsd.providers.nvidia.queries import OPERANDS, LiveOperand
 
 DEADLINE = timedelta(minutes=30)
 """The chart's startup probe gives a driver 21 minutes to build and load."""
+REVISION = "controller-revision-hash"
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _CANNOT_START = ("CreateContainerConfigError", "CreateContainerError")
 _CRASHES = 3
@@ -91,6 +92,8 @@ class DriverPod(NamedTuple):
     """Why a container does not run, in the kubelet's word."""
     restarts: int
     unready_since: str
+    daemon_set: str = ""
+    revision: str = ""
 
     @property
     def cannot_pull(self) -> bool:
@@ -119,9 +122,13 @@ def is_overdue(since: str, limit: timedelta) -> bool:
 def driver_pods(context: Context) -> dict[str, DriverPod]:
     """By node; empty where pods cannot be listed."""
     try:
-        return {pod.node: pod for query in _DRIVER_PODS for pod in context.select(query)}
+        return list_driver_pods(context)
     except Unreadable:
         return {}
+
+
+def list_driver_pods(context: Context) -> dict[str, DriverPod]:
+    return {pod.node: pod for query in _DRIVER_PODS for pod in context.select(query)}
 
 
 def running_another(driver: Operand, nodes: Sequence[Node], context: Context) -> list[Node]:
@@ -201,6 +208,8 @@ def _driver_pod(body: Json) -> DriverPod | None:
         waiting=next((reason for reason in reasons if reason not in (None, "PodInitializing")), ""),
         restarts=max((each.get("restartCount", 0) for each in containers), default=0),
         unready_since="" if ready else since or metadata["creationTimestamp"],
+        daemon_set=intern(dig(metadata, "ownerReferences", 0, "name", default="")),
+        revision=intern(dig(metadata, "labels", REVISION, default="")),
     )
 
 

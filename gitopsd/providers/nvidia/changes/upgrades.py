@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact
+from gitopsd.model.objects import digest
+from gitopsd.model.rollout.state import HOLD_LABEL, Upgrade
 from gitopsd.providers.context import Context
 from gitopsd.providers.forecast.nodes import on_nodes
 from gitopsd.providers.nvidia.changes.eviction import Eviction, eviction
 from gitopsd.providers.nvidia.daemonsets.components import DRIVER
 from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, workload_of
-from gitopsd.providers.nvidia.names import SKIP_UPGRADE
+from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DOMAIN, NVIDIA_DRIVER, SKIP_UPGRADE
 from gitopsd.providers.nvidia.section import Section
+from gitopsd.providers.rollout import steered
 from gitopsd.providers.wording import listed
 
 
@@ -66,7 +69,13 @@ def driver_nodes(operand: Operand, prediction: Prediction) -> list[Node]:
 
 
 def exempt(node: Node) -> bool:
-    return node.labels.get(SKIP_UPGRADE) == "true"
+    """By a person's label. A rollout's only keeps the node waiting for its turn."""
+    return node.labels.get(SKIP_UPGRADE) == "true" and HOLD_LABEL not in node.labels
+
+
+def scope_of(pool: str) -> str:
+    """What a rollout calls the resource that asks for a driver."""
+    return f"{NVIDIA_DRIVER.kind}/{pool}" if pool else CLUSTER_POLICY.kind
 
 
 def named(nodes: Iterable[Node]) -> list[Node]:
@@ -82,19 +91,27 @@ def upgrade(
     cause: str,
     *,
     reinstalls: bool,
+    replaces: Operand | None = None,
 ) -> Impact:
-    """The operator replaces these nodes' driver pods under its upgrade policy."""
+    """The operator replaces these nodes' driver pods under its upgrade policy.
+
+    A rollout can steer that only where the DaemonSet stays; `replaces` is then its earlier state.
+    """
     policy, site = upgrade_policy(driver, prediction), prediction.site
     if not policy.automatic:
         why = "autoUpgrade is off"
         if policy.settings["autoUpgrade"].flag():
             why = "sandbox workloads switch automatic upgrades off"
+        why += ", so spec.rollout cannot steer it" if context.rollout else ""
         return Impact(
             notes=(
                 f"{cause}, but {why}: a node keeps its old driver until someone deletes its "
                 "driver pod, and the operator reports notReady until then",
             )
         )
+    if context.rollout and replaces:
+        notes = (*_exemptions(nodes), *_eviction_notes(policy))
+        return steered(_steerable(replaces, driver, nodes, cause), context.rollout.settings, notes)
     evicts = reinstalls or not site.release.restarts_in_place
     if not evicts:
         outcome = "each node is cordoned while its driver restarts; GPU pods keep running"
@@ -124,6 +141,19 @@ def upgrade(
     )
 
 
+def _steerable(old: Operand, new: Operand, nodes: Sequence[Node], cause: str) -> Upgrade:
+    source, target = (digest((each.template(), each.revision)) for each in (old, new))
+    return Upgrade(
+        scope=scope_of(new.pool),
+        name=new.name,
+        cause=cause,
+        source=source,
+        target=target,
+        domain=DOMAIN,
+        nodes=tuple(node.name for node in named(nodes) if not exempt(node)),
+    )
+
+
 def _pace_notes(
     nodes: Sequence[Node], cordoned: Sequence[str], pace: int | None, policy: UpgradePolicy
 ) -> Iterator[str]:
@@ -139,6 +169,10 @@ def _pace_notes(
         yield f"the rollout cannot start yet: {why}"
     elif pace == 0 and len(cordoned) < len(nodes):
         yield f"the other nodes wait: {why}"
+    yield from _exemptions(nodes)
+
+
+def _exemptions(nodes: Sequence[Node]) -> Iterator[str]:
     if skipped := [node.name for node in nodes if exempt(node)]:
         yield f"{SKIP_UPGRADE} keeps the old driver on {listed(skipped)}"
 
