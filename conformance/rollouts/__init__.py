@@ -1,0 +1,1 @@
+"""Driver rollouts, steered through the real operator while jobs come and go."""
