@@ -3,7 +3,7 @@ WORKERS ?= 3
 RUN := .venv/bin
 DEV := .venv-dev/bin
 
-.PHONY: help demo quick test pytest lint faults conformance bench config
+.PHONY: help demo quick test pytest lint faults stateful conformance bench config
 .DELETE_ON_ERROR:
 
 help: ## List these targets
@@ -28,8 +28,11 @@ lint: .venv-dev/.installed ## Check style, types and the imports between package
 	$(DEV)/mypy --strict
 	$(DEV)/lint-imports --no-logo
 
-faults: .venv-dev/.installed ## Run the fault suite with 200 seeds
+faults: stateful ## Run the stateful test, then the fault suite with 200 seeds
 	GITOPSD_FAULT_RUNS=200 $(DEV)/pytest tests/faults $(ARGS)
+
+stateful: .venv-dev/.installed ## Run the stateful test for 20,000 steps; SEEDS picks others
+	$(DEV)/python -m tests.stateful $(or $(SEEDS),0-199)
 
 conformance: .venv-dev/.installed ## Compare plans with what NVIDIA's operator does; OPERATOR names its binary
 	@$(DEV)/python -m conformance $(or $(OPERATOR),$(error Set OPERATOR=path/to/gpu-operator)) $(ARGS)

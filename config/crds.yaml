@@ -243,6 +243,8 @@ spec:
                 - id
               revision:
                 type: string
+              partial:
+                type: string
               applied:
                 type: array
                 items:

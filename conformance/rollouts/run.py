@@ -63,7 +63,8 @@ def _report(cluster: str, outcome: Outcome) -> bool:
     seen = outcome.seen
     print(
         f"{'FAILED' if outcome.problems else 'ok':7}{cluster:7}{outcome.name:24}"
-        f"{outcome.seconds:4.0f} s, {outcome.kills} kills, {len(seen.driver_stopped)} nodes touched, "
+        f"{outcome.seconds:4.0f} s, {outcome.kills} kills, "
+        f"{len(seen.driver_stopped)} nodes touched, "
         f"{seen.most_cordoned} of {outcome.batch} closed at most, "
         f"{len(seen.completed)} pods completed, {len(seen.lost)} lost",
         *(f"\n{'':7}{problem}" for problem in outcome.problems),

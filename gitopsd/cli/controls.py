@@ -1,6 +1,6 @@
 """The on-call controls: suspend, resume, rollback and ack."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -23,10 +23,18 @@ from gitopsd.cli.options import (
     split_name,
 )
 
+if TYPE_CHECKING:
+    from gitopsd.model.resources import Sync
+    from gitopsd.model.views import Proposal
+
 SuspendFor = Annotated[
     str | None, duration_option("--for", "Resume by itself after this long, such as 2h.")
 ]
-AckFor = Annotated[str, duration_option("--for", "How long, such as 7d.")]
+Extend = Annotated[
+    bool, typer.Option("--extend", help="Add --for to the suspension that stands, or lift its end.")
+]
+AckFor = Annotated[str | None, duration_option("--for", "How long, such as 7d.")]
+End = Annotated[bool, typer.Option("--end", help="End the object's ack now.")]
 To = Annotated[
     str | None,
     typer.Option(
@@ -48,21 +56,27 @@ NameAndObject = Annotated[
 
 @on_cluster
 def suspend(
-    reason: Reason,
+    reason: OptionalReason = None,
     name: SyncName = None,
     duration: SuspendFor = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
+    extend: Extend = False,
     *,
     cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
-    """Stop applying commits and healing. Drift is still reported."""
+    """Stop applying commits and healing. Drift is still reported.
+
+    It needs --reason, or --extend.
+    """
     from gitopsd.cli.session import open_session
     from gitopsd.model.resources import Request
 
+    if not extend:
+        _require({"--reason": reason})
     with open_session(output, *cluster) as session:
         sync = session.client.sync(name)
-        request = Request(action="suspend", reason=reason, duration=duration)
+        request = Request(action="suspend", reason=reason or "", duration=duration, extend=extend)
         session.report(sync, session.request(sync, request, seconds(timeout)))
 
 
@@ -78,24 +92,41 @@ def resume(
 ) -> None:
     """End a suspension or a rollback's pin, and follow Git again.
 
-    On a terminal it asks first if the tip is still a commit that was rolled back.
+    On a terminal it asks first if that undoes hand edits, or applies what was rolled back.
     """
     from gitopsd.cli.session import open_session
     from gitopsd.model.resources import Request
     from gitopsd.report import advice, words
-    from gitopsd.report.text.layout import marked
+    from gitopsd.report.limits import Limits
+    from gitopsd.report.text import proposals
+    from gitopsd.report.text.layout import Line, line, marked, sections
+
+    asked = False
+
+    def warnings(sync: "Sync") -> list[Line]:
+        undone = sync.status.pin and advice.undone_tip(*session.client.views(sync.name))
+        tip = "The tip, as last fetched, is still the undone"
+        return [marked("warn", f"{tip} {words.short(undone.id)}.")] if undone else []
+
+    def ask(sync: "Sync", proposal: "Proposal") -> bool:
+        nonlocal asked
+        warned = warnings(sync)
+        if asked := asked or bool(warned or proposal.undone):
+            paused = [line(f"It is {state}") for state in advice.pauses(sync)]
+            shown = sections(paused, proposals.proposal(sync, proposal, Limits()), warned)
+            again = ", and apply it again" if warned else ""
+            console.confirm(shown, f"Resume {sync.name}{again}?", yes=False)
+        return asked
 
     with open_session(output, *cluster) as session:
         sync, console = session.client.sync(name), session.console
-        if sync.status.pin and (undone := advice.undone_tip(*session.client.views(sync.name))):
-            commit = words.short(undone.id)
-            warning = marked("warn", f"The tip, as last fetched, is still the undone {commit}.")
-            if console.interactive:
-                console.confirm([warning], f"Resume {sync.name}, and apply it again?", yes)
-            else:
-                console.say([warning])
         request = Request(action="resume", reason=reason or "")
-        session.report(sync, session.request(sync, request, seconds(timeout)))
+        if console.interactive and not yes:
+            operation = session.agreed(sync, request, seconds(timeout), ask)
+        else:
+            console.say(warnings(sync))
+            operation = session.request(sync, request, seconds(timeout))
+        session.report(sync, operation)
 
 
 @on_cluster
@@ -119,20 +150,22 @@ def rollback(
     from gitopsd.model.resources import Request
     from gitopsd.report import words
     from gitopsd.report.limits import limits
-    from gitopsd.report.text.plan import rollback as preview
+    from gitopsd.report.text import proposals
+
+    def ask(sync: "Sync", proposal: "Proposal") -> bool:
+        plan = proposal.plan
+        if errors(plan.findings) or plan.commit is None:
+            raise Failure(*errors(plan.findings))
+        approval = ", approving what is held," if proposal.request.holds else ""
+        question = f"Roll {sync.name} back to {words.short(plan.commit.id)}{approval} and pin it?"
+        shown = proposals.proposal(sync, proposal, limits(everything))
+        session.console.confirm(shown, question, yes)
+        return not yes
 
     with open_session(output, *cluster) as session:
         sync = session.client.sync(name)
-        with session.working("Planning"):
-            plan = session.client.rollback_plan(sync, to)
-        if errors(plan.findings) or plan.commit is None:
-            raise Failure(*errors(plan.findings))
-        approval = ", approving what is held," if plan.holds else ""
-        question = f"Roll {sync.name} back to {words.short(plan.commit.id)}{approval} and pin it?"
-        session.console.confirm(preview(sync, plan, limits(everything)), question, yes)
-        holds = tuple(hold.id for hold in plan.holds)
-        request = Request(action="rollback", reason=reason, commit=plan.commit.id, holds=holds)
-        operation = session.request(sync, request, seconds(timeout))
+        request = Request(action="rollback", reason=reason, commit=to)
+        operation = session.agreed(sync, request, seconds(timeout), ask)
         session.report(sync, operation, limits(everything))
     if operation.status.holds:
         raise typer.Exit(DIFFERS)
@@ -141,17 +174,18 @@ def rollback(
 @on_cluster
 def ack(
     arguments: NameAndObject,
-    reason: Reason,
-    duration: AckFor,
+    reason: OptionalReason = None,
+    duration: AckFor = None,
     sync_name: SyncOption = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
+    end: End = False,
     *,
     cluster: ClusterOptions,
     output: Output = "text",
 ) -> None:
     """Accept one object's drift for a while: no healing and no alerts.
 
-    Run it before a hand edit, and the edit is not undone.
+    Run it before a hand edit, and the edit is not undone. It needs --reason and --for, or --end.
     """
     from gitopsd.cli.session import open_session
     from gitopsd.model.resources import Request
@@ -159,8 +193,20 @@ def ack(
     name, wanted = split_name(arguments, "KIND/NAME")
     if name and sync_name and name != sync_name:
         raise typer.BadParameter(f"the Sync is already given as {name}", param_hint="--sync")
+    if end and duration:
+        raise typer.BadParameter("an ack that ends now lasts no longer", param_hint="--for")
+    if not end:
+        _require({"--reason": reason, "--for": duration})
     with open_session(output, *cluster) as session:
         sync = session.client.sync(name or sync_name)
         found = session.client.find_object(sync, wanted)
-        request = Request(action="ack", reason=reason, duration=duration, object=found)
+        request = Request(
+            action="ack", reason=reason or "", duration=duration, object=found, end=end
+        )
         session.report(sync, session.request(sync, request, seconds(timeout)))
+
+
+def _require(options: dict[str, str | None]) -> None:
+    """For options that another flag can make needless, which Typer cannot declare."""
+    if missing := [flag for flag, value in options.items() if value is None]:
+        raise typer.BadParameter("this option is missing", param_hint=missing[0])

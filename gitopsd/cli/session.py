@@ -1,7 +1,7 @@
 """What every command that uses a cluster works with."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -15,13 +15,17 @@ from gitopsd.cli.progress import Progress
 from gitopsd.model.findings import Failure, Finding, errors
 from gitopsd.model.record import Json
 from gitopsd.model.resources import Operation, Request, Sync
+from gitopsd.model.views import Proposal
 from gitopsd.report import advice, json
 from gitopsd.report.limits import Limits
 from gitopsd.report.text import operations
-from gitopsd.report.text.layout import line, marked
+from gitopsd.report.text.layout import BLANK, line, marked
 
 if TYPE_CHECKING:
     from gitopsd.reconcile.client import Client
+
+Ask = Callable[[Sync, Proposal], bool]
+"""Shows a proposal, and raises if it is declined. Returns whether a person was asked."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,22 @@ class Session:
 
     def request(self, sync: Sync, request: Request, seconds: float) -> Operation:
         """Gives the finished Operation. One that failed is printed, and ends the command."""
+        return self._checked(sync, self._carry_out(sync, request, seconds))
+
+    def agreed(self, sync: Sync, request: Request, seconds: float, ask: Ask) -> Operation:
+        """Does what `ask` was shown. Where that has changed meanwhile, it is shown anew."""
+        while True:
+            with self.working("Planning"):
+                proposal = self.client.propose(sync, request)
+            asked = ask(sync, proposal)
+            made = proposal.request if asked else proposal.request.model_copy(update={"seen": None})
+            operation = self._carry_out(sync, made, seconds)
+            if not (asked and operation.refused):
+                return self._checked(sync, operation)
+            self.console.say([marked("warn", operation.status.message), BLANK])
+            sync = self.client.sync(sync.name)
+
+    def _carry_out(self, sync: Sync, request: Request, seconds: float) -> Operation:
         try:
             operation = self.client.submit(sync, request)
         except Failure as problem:
@@ -46,6 +66,9 @@ class Session:
             look = advice.command(sync, "history")
             self.console.say([line(f"The request was made; `{look}` tells what became of it.")])
             raise
+        return operation
+
+    def _checked(self, sync: Sync, operation: Operation) -> Operation:
         if problems := _problems(operation):
             found = [*dict.fromkeys([*problems, *operation.status.findings])]
             self.report(sync, operation, extra=json.findings(found))

@@ -67,6 +67,7 @@ def history(
 ) -> None:
     """List what was done, by whom and why, newest first."""
     from gitopsd.cli.session import open_session
+    from gitopsd.planning.records import whole_operation
     from gitopsd.report import json
     from gitopsd.report.limits import limits
     from gitopsd.report.text import operations
@@ -75,6 +76,7 @@ def history(
         recorded = session.client.history(session.client.sync(name))
     unlimited = everything or output == "json"
     shown = recorded[: limit or (None if unlimited else _SCREENFUL)]
+    shown = list(map(whole_operation, shown))
     left_out = 0 if limit else len(recorded) - len(shown)
     lines = operations.history(shown, limits(everything), left_out, with_changes)
     session.console.result(json.history(shown), lines)

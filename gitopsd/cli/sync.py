@@ -21,11 +21,11 @@ from gitopsd.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from gitopsd.cli.session import Session
+    from gitopsd.cli.session import Ask, Session
     from gitopsd.model.findings import Finding
     from gitopsd.model.plan import Hold
     from gitopsd.model.resources import Sync
-    from gitopsd.model.views import SyncView
+    from gitopsd.model.views import Proposal, SyncView
     from gitopsd.report.limits import Limits
 
 Wait = Annotated[
@@ -34,6 +34,13 @@ Wait = Annotated[
 HoldIds = Annotated[
     list[str] | None,
     typer.Option("--id", metavar="ID", help="Approve only this hold. May be repeated."),
+]
+
+Only = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--only", metavar="KIND/NAME", help="Heal this object, and do no more. May be repeated."
+    ),
 ]
 
 _REPORT_EVERY = 5.0
@@ -47,6 +54,7 @@ def sync(
     reason: OptionalReason = None,
     yes: Yes = False,
     everything: Everything = False,
+    only: Only = None,
     *,
     cluster: ClusterOptions,
     output: Output = "text",
@@ -57,6 +65,7 @@ def sync(
     controller. Exits 1 where changes are left held for approval.
     """
     from gitopsd.cli.session import open_session
+    from gitopsd.model.clock import now
     from gitopsd.model.resources import Request
     from gitopsd.report import json
     from gitopsd.report.limits import limits
@@ -65,11 +74,15 @@ def sync(
     shown = limits(everything)
     with open_session(output, *cluster) as session:
         target, console = session.client.sync(name), session.console
+        objects = tuple(session.client.find_object(target, text) for text in only or ())
+        request = Request(action="sync", reason=reason or "", only=objects)
         if console.interactive and not yes:
-            _confirm_healing(session, target, shown)
-        deadline = time.monotonic() + seconds(timeout)
-        request = Request(action="sync", reason=reason or "")
-        operation = session.request(target, request, seconds(timeout))
+            ask = _asker(session, shown)
+            operation = session.agreed(target, request, seconds(timeout), ask)
+        else:
+            operation = session.request(target, request, seconds(timeout))
+        spent = (operation.status.finished or now()) - (operation.status.started or now())
+        deadline = time.monotonic() + seconds(timeout) - spent.total_seconds()
         if output == "text" or not wait:
             session.report(target, operation, shown)
         if wait:
@@ -140,18 +153,24 @@ def _chosen(holds: "Sequence[Hold]", ids: list[str] | None) -> "Sequence[Hold]":
     return [hold for hold in holds if not ids or hold.id in ids]
 
 
-def _confirm_healing(session: "Session", target: "Sync", limits: "Limits") -> None:
+def _asker(session: "Session", limits: "Limits") -> "Ask":
+    """It asks where hand edits would be undone, and always once it has asked."""
     from gitopsd.report import words
-    from gitopsd.report.text import drift, plan
+    from gitopsd.report.text import proposals
 
-    with session.working("Looking for hand edits"):
-        preview = session.client.preview(target)
-    held = {change.object.id for hold in preview.holds for change in hold.changes}
-    written = {change.object.id for change in preview.changes} - held
-    if undone := [one for one in preview.drifts if one.object.id in written]:
-        edits = plan.titled("Hand edits that a sync undoes", drift.drifts(target, undone, limits))
-        question = f"Undo the edits of {words.count(len(undone), 'object')} and sync {target.name}?"
-        session.console.confirm(edits, question, yes=False)
+    asked = False
+
+    def ask(target: "Sync", proposal: "Proposal") -> bool:
+        nonlocal asked
+        if asked := asked or bool(proposal.undone):
+            edits = f"Undo the edits of {words.count(len(proposal.undone), 'object')}"
+            question = f"{edits} and sync" if proposal.undone else "Sync"
+            question = f"{edits} in" if proposal.request.only else question
+            shown = proposals.proposal(target, proposal, limits)
+            session.console.confirm(shown, f"{question} {target.name}?", yes=False)
+        return asked
+
+    return ask
 
 
 def _await_health(session: "Session", target: "Sync", deadline: float) -> "SyncView":

@@ -20,6 +20,8 @@ OPERATION = Kind(GROUP, "Operation")
 DRIFT = Kind(GROUP, "Drift")
 LEASE = Kind("coordination.k8s.io", "Lease")
 
+CHANGED = "sync/changed-since-shown"
+
 Duration = Annotated[str, Field(pattern=DURATION_PATTERN)]
 WebAddress = Annotated[str, Field(pattern=r"^https?://[^/@?# ]+(/[^?# ]*)?$", max_length=2048)]
 Policy = Literal["heal", "apply", "manual"]
@@ -137,6 +139,10 @@ class Control(Record):
     announced: bool = False
     """Its coming expiry has been notified."""
 
+    def in_force(self, now: datetime) -> bool:
+        """An expired one stays in the status until something next writes it."""
+        return self.until is None or now < self.until
+
 
 class Pin(Control):
     commit: str
@@ -153,7 +159,13 @@ class AppliedCommit(Commit):
     writes: int | None = None
     """How many changes were made for it. None where that was not counted."""
     unapplied: tuple[ObjectRef, ...] = ()
-    """What was still held or waiting when it was last the current commit."""
+    """What was held or waiting when it was last the current commit, and is not written yet."""
+
+    def left(self, hold: Hold) -> bool:
+        """Whether this commit ran without the held change, so going back to it needs none."""
+        return not hold.changes[0].healing and any(
+            change.object.id == ref.id for ref in self.unapplied for change in hold.changes
+        )
 
 
 class Soak(Record):
@@ -181,6 +193,8 @@ class SyncStatus(Record):
     """The tip of the tracked ref."""
     revision: str = ""
     """The commit last applied; holds and waits may be left of it."""
+    partial: str | None = None
+    """Another commit, of which only something was written since: an approved hold, say."""
     applied: tuple[AppliedCommit, ...] = ()
     """Newest first."""
     conditions: tuple[Condition, ...] = ()
@@ -213,6 +227,20 @@ class SyncStatus(Record):
 
     def condition(self, type: str) -> Condition | None:
         return next((found for found in self.conditions if found.type == type), None)
+
+    @property
+    def earlier(self) -> tuple[AppliedCommit, ...]:
+        """Where a rollback could lead, newest first. Going to a later one would change nothing."""
+        ids = [commit.id for commit in self.applied]
+        past = self.applied[ids.index(self.revision) :] if self.revision in ids else ()
+        if self.partial:
+            return past
+        changed = (index for index, commit in enumerate(past) if commit.writes != 0)
+        return past[next(changed, len(past)) + 1 :]
+
+    @property
+    def last_healthy(self) -> AppliedCommit | None:
+        return next((commit for commit in self.earlier if commit.healthy), None)
 
     @property
     def hold_count(self) -> int:
@@ -299,6 +327,11 @@ class Operation(Record):
     @property
     def finished(self) -> bool:
         return self.status.outcome not in ("pending", "running")
+
+    @property
+    def refused(self) -> bool:
+        """What its author was shown had changed."""
+        return any(finding.code == CHANGED for finding in self.status.findings)
 
 
 class DriftSpec(Drift):

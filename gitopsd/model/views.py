@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 from gitopsd.model.health import HealthState, ObjectHealth
-from gitopsd.model.plan import Drift
-from gitopsd.model.resources import NoticeKind, Sync
+from gitopsd.model.plan import Change, Drift, Hold, Plan
+from gitopsd.model.resources import NoticeKind, Request, Sync
 from gitopsd.model.snapshot import Commit
 
 
@@ -37,6 +37,27 @@ class DriftReport:
     drifts: Sequence[Drift]
     recorded: bool = False
     """The caller may not dry-run, so these are the recorded episodes, not a fresh comparison."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a request would do, to be shown before it is made."""
+
+    request: Request
+    """With the commit, the holds that it approves, and the digest of all this."""
+    plan: Plan
+    undone: Sequence[Drift]
+    """The hand edits that it undoes."""
+
+    @property
+    def staying(self) -> list[Hold]:
+        return [hold for hold in self.plan.holds if hold.id not in self.request.holds]
+
+    @property
+    def changes(self) -> list[Change]:
+        """Those that it writes."""
+        held = {(one.object.id, one.healing) for hold in self.staying for one in hold.changes}
+        return [one for one in self.plan.changes if (one.object.id, one.healing) not in held]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from gitopsd.model.objects import FIELD_MANAGER
 from gitopsd.model.paths import format_path, overlaps
 from gitopsd.model.plan import DriftField
 from gitopsd.model.record import Json
-from gitopsd.planning.diff import Difference, masked
+from gitopsd.planning.diff import Difference, differences, masked
 from gitopsd.planning.wanted import Wanted
 
 
@@ -62,3 +62,11 @@ def drift_fields(
             )
         )
     return tuple(fields)
+
+
+def lost_fields(baseline: Wanted, commit: str) -> tuple[DriftField, ...]:
+    """What Git wants of an object that was deleted."""
+    body = baseline.manifest(None, None)
+    names = {key: value for key, value in body["metadata"].items() if key in ("name", "namespace")}
+    nothing = {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": names}
+    return drift_fields(differences(nothing, body), nothing, baseline, commit)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.plan import Wait
+from gitopsd.model.plan import Hold, Wait
 from gitopsd.planning.holds import Batch, Cause, Release, Scene, find_holds, is_named, widened
 from gitopsd.planning.policy import SyncPolicy
 from gitopsd.planning.prerequisites import mends
@@ -44,7 +44,8 @@ def goes(batch: Batch, policy: SyncPolicy) -> bool:
     if batch.hold:
         return bool(batch.released_by & _releases(batch.hold.id, policy))
     if batch.healing:
-        return policy.heals and (policy.by_person or batch.steps[0].id not in policy.backing_off)
+        id = batch.steps[0].id
+        return policy.may_heal(id) and (policy.by_person or id not in policy.backing_off)
     return policy.commits or not any(step.writes for step in batch.steps)
 
 
@@ -124,7 +125,7 @@ def _releases(hold: str, policy: SyncPolicy) -> Release:
     at_hand = {
         Release.APPROVAL: hold in policy.approved,
         Release.WINDOW: policy.window_open,
-        Release.MANUAL_SYNC: policy.by_person,
+        Release.MANUAL_SYNC: policy.by_person and policy.commits,
     }
     return Release(sum(release.value for release, given in at_hand.items() if given))
 
@@ -141,12 +142,16 @@ def _sort(batches: Iterable[Batch], policy: SyncPolicy) -> ChangeSet:
             chosen.steps += batch.steps
             chosen.released += [batch] if batch.hold else []
             written.update(step.id for step in batch.steps if step.writes)
-        elif batch.hold and (not batch.healing or policy.heals or batch.hold.id in policy.shown):
+        elif batch.hold and (not batch.healing or _is_asked_for(batch.hold, policy)):
             chosen.held.append(batch)
             held.update(step.id for step in batch.steps)
         elif not batch.healing:
             chosen.pending += [step for step in batch.steps if step.writes]
     return chosen
+
+
+def _is_asked_for(healing: Hold, policy: SyncPolicy) -> bool:
+    return policy.may_heal(healing.changes[0].object.id) or healing.id in policy.shown
 
 
 def _keep_what_is_named(chosen: ChangeSet, scene: Scene) -> None:

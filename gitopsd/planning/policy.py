@@ -33,6 +33,15 @@ class SyncPolicy:
     acknowledged: frozenset[ObjectId] = frozenset()
     rollout: Rollout | None = field(default=None, compare=False)
     """The Sync's latest. No diff depends on it."""
+    only: frozenset[ObjectId] = frozenset()
+    """Where a request names objects: it heals these, and writes nothing else."""
+
+    def may_heal(self, id: ObjectId) -> bool:
+        return self.heals or id in self.only
+
+    def without_writes(self) -> "SyncPolicy":
+        """For a run that only brings the records up to date."""
+        return replace(self, commits=False, heals=False, window_open=False)
 
     def without_approvals(self, released: Iterable[Hold]) -> "SyncPolicy":
         """An approval works once."""
@@ -51,13 +60,15 @@ class ActionRule(NamedTuple):
     approves: bool = False
     steers: bool = False
     """It is an order to the rollout."""
+    shows_plan: bool = False
+    """Its digest covers a commit and the hand edits that it undoes, besides the controls."""
 
 
 ACTIONS: dict[OperationAction, ActionRule] = {
-    "sync": ActionRule(fetches=True, syncs=True, commits=True, heals=True),
+    "sync": ActionRule(fetches=True, syncs=True, commits=True, heals=True, shows_plan=True),
     "approve": ActionRule(fetches=True, syncs=True, approves=True),
-    "resume": ActionRule(fetches=True, controls=True, syncs=True),
-    "rollback": ActionRule(controls=True, syncs=True, commits=True, approves=True),
+    "resume": ActionRule(fetches=True, controls=True, syncs=True, shows_plan=True),
+    "rollback": ActionRule(controls=True, syncs=True, commits=True, approves=True, shows_plan=True),
     "promote": ActionRule(fetches=True, controls=True, syncs=True, commits=True),
     "suspend": ActionRule(controls=True),
     "ack": ActionRule(controls=True),
@@ -68,6 +79,9 @@ ACTIONS: dict[OperationAction, ActionRule] = {
 def requested(standing: SyncPolicy, request: Request) -> SyncPolicy:
     """The standing policy, with what the request adds to it."""
     rule = ACTIONS[request.action]
+    if rule.heals and request.only:
+        only = frozenset(ref.id for ref in request.only)
+        return replace(standing.without_writes(), requested=True, by_person=True, only=only)
     return replace(
         standing,
         commits=standing.commits or rule.commits,

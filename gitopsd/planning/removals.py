@@ -84,7 +84,7 @@ def without(body: Json, paths: Iterable[FieldPath], wanted: Json) -> Json:
         lone = (
             parent
             for parent in parents
-            if not _is_in(parent, body, wanted) and not any(starts_with(p, parent) for p in kept)
+            if not is_in(parent, body, wanted) and not any(starts_with(p, parent) for p in kept)
         )
         return next(lone, path)
 
@@ -108,10 +108,10 @@ def _deploys(manager: Manager) -> bool:
 
 def _is_unwanted(path: FieldPath, body: Json, wanted: Json, ignored: Sequence[Pattern]) -> bool:
     spared = any(overlaps(path, other) for other in (*_SPARED, *all_matches(ignored, body)))
-    return not spared and not _is_in(path, body, wanted)
+    return not spared and not is_in(path, body, wanted)
 
 
-def _is_in(path: FieldPath, body: Any, wanted: Any) -> bool:
+def is_in(path: FieldPath, body: Any, wanted: Any) -> bool:
     """Whether Git has a value there. List items are paired by their keys, not by position."""
     for step in path:
         if isinstance(step, int):

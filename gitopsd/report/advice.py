@@ -8,11 +8,12 @@ from typing import TypeVar
 from gitopsd.model.clock import now
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import ObjectHealth
-from gitopsd.model.objects import DEFAULT_NAMESPACE
+from gitopsd.model.objects import DEFAULT_NAMESPACE, ObjectRef
 from gitopsd.model.plan import Drift
 from gitopsd.model.resources import Ack, Control, Sync
 from gitopsd.model.snapshot import Commit
 from gitopsd.model.views import SyncView
+from gitopsd.report import words
 
 _Control = TypeVar("_Control", bound=Control)
 _LONGEST_SILENCE = timedelta(minutes=1)
@@ -26,13 +27,20 @@ class Advice:
 
 
 def in_force(control: _Control | None) -> _Control | None:
-    """An expired one stays in the status until something next writes it."""
-    expired = control is not None and control.until is not None and control.until <= now()
-    return None if expired else control
+    return control if control and control.in_force(now()) else None
 
 
 def acks(sync: Sync) -> list[Ack]:
     return [ack for ack in sync.status.acks if in_force(ack)]
+
+
+def pauses(sync: Sync) -> list[str]:
+    """What a resume would end."""
+    suspension, pin = in_force(sync.status.suspension), sync.status.pin
+    return [
+        *([f"suspended {words.control(suspension)}"] if suspension else []),
+        *([f"pinned to {words.short(pin.commit)} {words.control(pin)}"] if pin else []),
+    ]
 
 
 def open_drifts(view: SyncView) -> list[Drift]:
@@ -75,6 +83,15 @@ def at_tip(view: SyncView) -> bool:
     return tip is not None and status.revision == tip.id and not left
 
 
+def at_pin(sync: Sync) -> bool:
+    """The rollback is done: all that is held was held under that commit too."""
+    status = sync.status
+    pinned = next((c for c in status.applied if status.pin and c.id == status.pin.commit), None)
+    if pinned is None or pinned.id != status.revision or status.waits or status.pending:
+        return False
+    return all(hold.changes[0].healing or pinned.left(hold) for hold in status.holds)
+
+
 def undone_tip(view: SyncView) -> Commit | None:
     """The tip, where it is a commit that the standing rollback undid."""
     status = view.sync.status
@@ -102,7 +119,7 @@ def advise(view: SyncView) -> Advice | None:
     if stuck := next((o for o in view.objects if o.state == "failed" and o.remedies), None):
         purpose = f"the first of {len(stuck.remedies)} steps for {stuck.object}; take them in order"
         return Advice(stuck.remedies[0].command, purpose)
-    if view.health == "failed" and not (status.pin or rollout) and _has_healthy_past(sync):
+    if view.health == "failed" and not (status.pin or rollout) and status.last_healthy:
         rollback = command(sync, "rollback", "--reason", f"{status.revision[:7]} is unhealthy")
         return Advice(rollback, "go back to the last healthy commit")
     if problems(sync):
@@ -131,5 +148,13 @@ def next_command(view: SyncView) -> str | None:
     return advice.command if advice else None
 
 
-def _has_healthy_past(sync: Sync) -> bool:
-    return any(past.healthy and past.id != sync.status.revision for past in sync.status.applied)
+def ack_of(sync: Sync, target: ObjectRef) -> Ack | None:
+    return next((ack for ack in acks(sync) if ack.object.id == target.id), None)
+
+
+def after_ack(sync: Sync) -> str:
+    """What becomes of a hand edit once its ack has ended."""
+    if sync.spec.policy != "heal":
+        return "its drift is reported again, and stays until someone syncs"
+    when = "once the Sync is resumed" if in_force(sync.status.suspension) else "at once"
+    return f"a hand edit of it is undone {when}, or held if that would disrupt GPU jobs"

@@ -19,7 +19,7 @@ from gitopsd.model.plan import (
     DriftRound,
     Plan,
 )
-from gitopsd.model.resources import AppliedCommit, Control, Promotion
+from gitopsd.model.resources import AppliedCommit, Control, Promotion, Request
 from gitopsd.model.verdict import Verdict, known_reasons, overall, verdict_of
 
 _Item = TypeVar("_Item")
@@ -141,6 +141,13 @@ def control(pause: Control) -> str:
 def promotion(waiting: Promotion) -> str:
     until = f", so until {ahead(waiting.until)}" if waiting.until else ""
     return f"{short(waiting.commit)} waits for {waiting.sync}: {waiting.reason}{until}"
+
+
+def lasting(request: Request) -> str:
+    """What a request does to the end of a suspension or ack."""
+    if request.extend:
+        return f"extended by {request.duration}" if request.duration else "extended until resumed"
+    return "ended" if request.end else f"for {request.duration}" if request.duration else ""
 
 
 def extent(commit: AppliedCommit) -> str:

@@ -88,6 +88,15 @@ class Repository(ABC):
         except READ_ERRORS as error:
             self._damaged(error)
 
+    def parent(self, commit: str) -> str | None:
+        """The first, which is the branch's own history. None also where it cannot be read."""
+        try:
+            with freeing(open_repository(self._path)) as repository:
+                found = find_commit(repository, commit)
+                return str(found.parent_ids[0]) if found and found.parent_ids else None
+        except READ_ERRORS:
+            return None
+
     @abstractmethod
     def _fetch(self, ref: str) -> pygit2.Commit: ...
 

@@ -24,6 +24,11 @@ class Rule(NamedTuple):
     summary: str
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ("reason",)
+    amends: str = ""
+    """A flag with which it changes the control that stands, and needs no reason or duration."""
+
+    def needs(self, amending: bool) -> tuple[str, ...]:
+        return tuple(n for n in self.required if not (amending and n in ("reason", "duration")))
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -31,12 +36,19 @@ class Rule(NamedTuple):
 
 
 RULES: dict[OperationAction, Rule] = {
-    "sync": Rule("Fetch and sync now"),
+    "sync": Rule("Fetch and sync now, or heal only some objects", (), ("reason", "only", "seen")),
     "approve": Rule("Apply the holds with these ids", ("holds",)),
-    "suspend": Rule("Stop applying and healing", ("reason",), ("duration",)),
-    "resume": Rule("End a suspension or a pin"),
-    "rollback": Rule("Pin the Sync to an earlier commit", ("reason",), ("commit", "holds")),
-    "ack": Rule("Accept one object's drift for a time", ("object", "reason", "duration"), ()),
+    "suspend": Rule(
+        "Stop applying and healing", ("reason",), ("duration", "extend", "seen"), "extend"
+    ),
+    "resume": Rule("End a suspension or a pin", (), ("reason", "seen")),
+    "rollback": Rule("Pin the Sync to an earlier commit", ("reason",), ("commit", "holds", "seen")),
+    "ack": Rule(
+        "Accept one object's drift for a time, or end that",
+        ("object", "reason", "duration"),
+        ("end", "seen"),
+        "end",
+    ),
 }
 
 
@@ -52,6 +64,9 @@ def act(action: OperationAction, visit: Visit) -> Page | Response:
     if visit.wants_json:
         status = _STATUSES.get(operation.status.outcome, 200)
         return Page("operation", json.operation(operation), status=status)
+    if operation.refused:
+        sent = {**visit.parameters, "refused": operation.metadata.name}
+        return RedirectResponse(form_of(visit.sync.name, action, sent), 303)
     return RedirectResponse(f"/syncs/{visit.sync.name}?done={operation.metadata.name}", 303)
 
 
@@ -69,9 +84,9 @@ def _request(action: OperationAction, visit: Visit) -> Request:
     if isinstance(fields.get("holds"), str):
         fields["holds"] = fields["holds"].split()
     if "object" in fields:
-        if not isinstance(fields["object"], str):
-            raise bad_request("object must be a string", "Write it as KIND/NAMESPACE/NAME.")
-        fields["object"] = visit.client.find_object(visit.sync, fields["object"])
+        fields["object"] = visit.find(fields["object"])
+    if "only" in fields:
+        fields["only"] = visit.find_all(fields["only"])
     try:
         if isinstance(fields.get("duration"), str):
             parse_duration(fields["duration"])
@@ -93,6 +108,7 @@ def _fields(action: OperationAction, visit: Visit) -> dict[str, Any]:
     # A misspelt `duration` must not become a suspension without an end.
     if unknown := next((name for name in given if name not in rule.fields), None):
         raise bad_request(f'{action} takes no "{unknown[:100]}"', suggest(unknown, rule.fields))
-    if missing := [name for name in rule.required if not given.get(name)]:
+    amending = given.get(rule.amends) in (True, "true")
+    if missing := [name for name in rule.needs(amending) if not given.get(name)]:
         raise bad_request(f"{action} needs: {', '.join(missing)}", "Fill it in, and send it again.")
     return {name: value for name, value in given.items() if value not in ("", None)}

@@ -47,6 +47,8 @@ def standing(view: SyncView) -> Verdict:
     tip = view.tip or status.fetched
     if status.source_error:
         return Verdict("bad", "Cannot fetch")
+    if status.pin:
+        return Verdict("busy", "Pinned")
     if tip is None:
         return Verdict("idle", "Not fetched")
     if advice.at_tip(view):
@@ -56,9 +58,8 @@ def standing(view: SyncView) -> Verdict:
 
 def way_back(status: SyncStatus) -> str | None:
     """Where Roll back leads: the last healthy commit, or failing that the one before this."""
-    ids = [commit.id for commit in status.applied]
-    earlier = status.applied[ids.index(status.revision) + 1 :] if status.revision in ids else ()
-    return next((commit.id for commit in sorted(earlier, key=lambda one: not one.healthy)), None)
+    target = status.last_healthy or next(iter(status.earlier), None)
+    return target.id if target else None
 
 
 def verdict(view: SyncView) -> Verdict:
@@ -67,6 +68,7 @@ def verdict(view: SyncView) -> Verdict:
     states = (
         (advice.problems(view.sync), "bad", "Failing"),
         (view.health == "failed", "bad", "Unhealthy"),
+        (status.pin and not advice.at_pin(view.sync), "warn", "Rollback unfinished"),
         (status.pin, "busy", "Rolled back"),
         (advice.in_force(status.suspension), "busy", "Suspended"),
         (status.holds, "warn", "Needs approval"),

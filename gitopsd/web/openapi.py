@@ -20,6 +20,7 @@ _PARAMETERS = {
     "hold": "The id of a hold, to see what it would do to each node.",
     "since": "How far `history` reaches back, such as 7d. Default: 24h.",
     "to": "A commit that the Sync applied before. Default: the last healthy one.",
+    "only": "An object to heal, as KIND/NAMESPACE/NAME. Nothing else is written.",
     "object": "KIND/NAME or KIND/NAMESPACE/NAME.",
 }
 _TEXT, _FLAG, _COUNT = ({"type": name} for name in ("string", "boolean", "integer"))
@@ -73,10 +74,11 @@ def _operation(route: Endpoint, schemas: Json) -> Json:
 def _request(action: str, schemas: Json) -> Json:
     [rule] = (rule for name, rule in RULES.items() if name == action)
     fields = schemas["Request"]["properties"] | {"object": {"anyOf": [_TEXT, _ref("ObjectRef")]}}
+    fields["only"] = {"type": "array", "items": _TEXT}
     return {
         "type": "object",
         "properties": {name: fields[name] for name in rule.fields},
-        "required": list(rule.required),
+        "required": list(rule.needs(bool(rule.amends))),
         "additionalProperties": False,
     }
 
@@ -104,6 +106,7 @@ def _schemas() -> Json:
     del schemas["SyncStatus"]
     schemas["Plan"]["properties"]["holds"] = _list("HeldObject")
     schemas["Plan"]["properties"]["verdict"] = {"type": "string", "enum": list(WORST_FIRST)}
+    schemas["Plan"]["properties"]["seen"] = schemas["Request"]["properties"]["seen"]
     return {**schemas, **_results()}
 
 

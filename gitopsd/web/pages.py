@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 
 from gitopsd.model.clock import now, parse_duration
-from gitopsd.model.findings import Failure
+from gitopsd.model.findings import Failure, errors
 from gitopsd.model.health import HealthState, ObjectHealth
 from gitopsd.model.impact import Impact
-from gitopsd.model.plan import Drift, Hold, Plan
+from gitopsd.model.plan import Drift, Hold
 from gitopsd.model.resources import Operation
 from gitopsd.model.views import DriftReport, SyncView
-from gitopsd.planning.records import whole_hold
+from gitopsd.planning.records import whole_hold, whole_operation
 from gitopsd.report import json, words
 from gitopsd.web import fleet
 from gitopsd.web.paging import matches
@@ -58,7 +57,7 @@ def objects(visit: Visit) -> Page:
 def holds(visit: Visit) -> Page:
     view = visit.view()
     held = _holds(visit, view)
-    nodes = _fleet(visit, [hold.impact for hold in held])
+    nodes = nodes_hit(visit, [hold.impact for hold in held])
     document = {"holds": [hold.to_json() for hold in held] if visit.wants_json else []}
     return Page("holds", document, {"view": view, "holds": held, "nodes": nodes})
 
@@ -116,42 +115,16 @@ def drift(visit: Visit) -> Page:
 def history(visit: Visit) -> Page:
     operations = visit.client.history(visit.sync)
     values = {"view": visit.view(), "operations": operations}
-    return Page("history", json.history(operations), values)
+    whole = map(whole_operation, operations if visit.wants_json else ())
+    return Page("history", json.history(whole), values)
 
 
 def operation(visit: Visit) -> Page:
     found = _named(visit.client.history(visit.sync), visit.path["operation"])
     if found is None:
         raise not_found(f"{visit.sync.name} has no such Operation")
+    found = whole_operation(found)
     return Page("operation", json.operation(found), {"view": visit.view(), "operation": found})
-
-
-def sync_plan(visit: Visit) -> Page:
-    plan = visit.client.preview(visit.sync)
-    held = {change.object.id for hold in plan.holds for change in hold.changes}
-    changes = [change for change in plan.changes if change.object.id not in held]
-    return _plan_page("sync", visit, plan, changes=changes)
-
-
-def rollback_plan(visit: Visit) -> Page:
-    plan = visit.client.rollback_plan(visit.sync, visit.parameters.get("to") or None)
-    # Whoever may not read Git gets no plan, and is shown what was written since that commit.
-    history = () if plan.validated or plan.changes else visit.client.history(visit.sync)
-    target = plan.commit.id if plan.commit else ""
-    newer = {one.id for one in takewhile(lambda one: one.id != target, visit.sync.status.applied)}
-    since = [one for one in history if one.status.changes and one.status.revision in newer]
-    return _plan_page("rollback", visit, plan, since=since)
-
-
-def form(template: str, visit: Visit) -> Page:
-    view = visit.view()
-    values = {"view": view, "object": visit.parameters.get("object", "")}
-    return Page(template, json.sync(view), values)
-
-
-def _plan_page(template: str, visit: Visit, plan: Plan, **more: object) -> Page:
-    values = {"view": visit.view(), "plan": plan, "nodes": _fleet(visit, [plan.impact])}
-    return Page(template, json.plan(plan), values | more)
 
 
 def _current_view(visit: Visit) -> SyncView:
@@ -179,8 +152,12 @@ def _all_objects(visit: Visit, view: SyncView) -> list[ObjectHealth]:
 
 def _holds(visit: Visit, view: SyncView) -> Sequence[Hold]:
     """A controller keeps them current, with the nodes and pods that they hit."""
-    held = view.sync.status.holds if view.holder else visit.client.preview(visit.sync).holds
-    return [whole_hold(hold) for hold in held]
+    recorded = view.sync.status.holds
+    plan = None if view.holder else visit.client.preview(visit.sync)
+    if plan is None or errors(plan.findings):  # A refused commit leaves the earlier holds.
+        return [whole_hold(hold) for hold in recorded]
+    commits = {hold.id: hold.commit for hold in recorded}
+    return [hold.model_copy(update={"commit": commits.get(hold.id)}) for hold in plan.holds]
 
 
 def _change(visit: Visit, view: SyncView) -> tuple[str, Impact]:
@@ -199,7 +176,7 @@ def _change(visit: Visit, view: SyncView) -> tuple[str, Impact]:
     return "", Impact()
 
 
-def _fleet(visit: Visit, impacts: Sequence[Impact]) -> fleet.Fleet:
+def nodes_hit(visit: Visit, impacts: Sequence[Impact]) -> fleet.Fleet:
     if visit.wants_json or not any(impact.nodes or impact.later for impact in impacts):
         return fleet.Fleet()
     try:

@@ -6,7 +6,7 @@ from functools import partial
 
 from starlette.responses import Response
 
-from gitopsd.web import actions, pages
+from gitopsd.web import actions, pages, questions
 from gitopsd.web.responses import Page
 from gitopsd.web.visits import Visit
 
@@ -34,11 +34,11 @@ ROUTES = (
     _get(f"{_SYNC}/fleet", pages.nodes, "GPU nodes and their jobs", "Fleet", ("q", "hold")),
     _get(f"{_SYNC}/history", pages.history, "Operations, newest first", "History"),
     _get(f"{_SYNC}/history/{{operation}}", pages.operation, "One Operation", "Operation"),
-    _get(f"{_SYNC}/sync", pages.sync_plan, "What a sync would do now", "Plan"),
-    _get(f"{_SYNC}/rollback", pages.rollback_plan, "What a rollback would do", "Plan", ("to",)),
-    _get(f"{_SYNC}/suspend", partial(pages.form, "suspend"), "The form that suspends", "Sync"),
-    _get(f"{_SYNC}/resume", partial(pages.form, "resume"), "The form that resumes", "Sync"),
-    _get(f"{_SYNC}/ack", partial(pages.form, "ack"), "The form that acks", "Sync", ("object",)),
+    _get(f"{_SYNC}/sync", questions.sync, "What a sync would do now", "Plan", ("only",)),
+    _get(f"{_SYNC}/rollback", questions.rollback, "What a rollback would do", "Plan", ("to",)),
+    _get(f"{_SYNC}/suspend", questions.suspend, "The form that suspends", "Sync"),
+    _get(f"{_SYNC}/resume", questions.resume, "The form that resumes", "Sync"),
+    _get(f"{_SYNC}/ack", questions.ack, "The form that acks", "Sync", ("object",)),
     *(
         Endpoint("POST", f"{_SYNC}/{name}", partial(actions.act, name), rule.summary, "Operation")
         for name, rule in actions.RULES.items()

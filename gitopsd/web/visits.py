@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from gitopsd.model.objects import ObjectRef
 from gitopsd.model.resources import Sync
 from gitopsd.model.views import SyncView
 from gitopsd.reconcile.client import Client
@@ -13,6 +14,7 @@ from gitopsd.web.refusals import Refusal
 from gitopsd.web.sessions import Visitor
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
+_MOST_OBJECTS = 20
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,21 @@ class Visit:
         return self.client.sync(name)
 
     def view(self, *, live: bool = False) -> SyncView:
-        [view] = self.client.views(self.sync.name, live=live)
-        return view
+        """Of `sync` as it was read, so that all of a page is of one moment."""
+        return self.client.view(self.sync, live=live)
+
+    def find(self, text: object) -> ObjectRef:
+        if not isinstance(text, str):
+            raise bad_request("an object must be a string", "Write it as KIND/NAMESPACE/NAME.")
+        return self.client.find_object(self.sync, text)
+
+    def find_all(self, texts: object) -> tuple[ObjectRef, ...]:
+        """A list or, as a form sends it, words."""
+        listed = texts.split() if isinstance(texts, str) else texts
+        if not isinstance(listed, list) or not 0 < len(listed) <= _MOST_OBJECTS:
+            message = f"only takes 1 to {_MOST_OBJECTS} objects"
+            raise bad_request(message, "List each as KIND/NAMESPACE/NAME, or leave it out.")
+        return tuple(map(self.find, listed))
 
 
 def not_found(message: str) -> Refusal:

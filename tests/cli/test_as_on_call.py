@@ -115,3 +115,13 @@ def test_of_a_refused_commit_nothing_is_offered_for_approval(gitopsd, kube, repo
     assert [change["healing"] for change in approved.json["changes"]] == [True]
     assert kube.get("ClusterPolicy", "gpu")["spec"]["driver"]["version"] == "580.82.07"
     assert "schema/unquoted" in gitopsd("approve", "--yes", "-o", "json", code=2).codes
+
+
+def test_a_rollback_plan_has_what_was_approved_under_manual(gitopsd, acting_as, repo, driver):
+    gitopsd("init", "prod", "--policy", "manual")
+    repo.commit(driver("580.95.05") | {"settings.yaml": None})
+    gitopsd("approve", "--yes")
+
+    shown = acting_as("on-call")("rollback", "--reason", "paged", code=2).out
+
+    assert '"580.95.05" → "580.82.07"' in shown

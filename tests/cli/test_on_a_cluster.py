@@ -12,6 +12,7 @@ import pytest
 import yaml
 from rich.text import Text
 
+from gitopsd.cli.console import Console
 from tests.support import config_map, deployment, manifest
 
 HOSTILE = "[red]x[/red] \x1b[2J \u202e <script>"
@@ -183,6 +184,43 @@ def test_on_a_terminal_sync_asks_before_it_undoes_a_hand_edit(gitopsd, edit, liv
     assert "1 healed" in gitopsd("sync", typing="y\n").out
     assert live() == "safe"
     assert "[y/N]" not in gitopsd("sync", typing="").out
+
+
+def test_a_terminal_that_asked_asks_again_where_the_plan_has_changed(
+    gitopsd, repo, settings, edit, live, synced, monkeypatch
+):
+    def while_the_question_stands(*arguments, **options):
+        confirm(*arguments, **options)
+        monkeypatch.setattr(Console, "confirm", confirm)
+        repo.commit(settings("unread"))
+
+    confirm = Console.confirm
+    monkeypatch.setattr(Console, "confirm", while_the_question_stands)
+    edit("hotfix")
+
+    shown = gitopsd("sync", typing="y\nn\n", code=2).out
+
+    assert shown.index("[y/N]") < shown.index("Git has moved on") < shown.index('"unread"')
+    assert live() == "hotfix"
+
+
+def test_an_ack_ends_early_and_one_object_is_healed_alone(
+    gitopsd, repo, settings, edit, live, synced
+):
+    gitopsd("suspend", "--reason", "incident", "--for", "3d")
+    gitopsd("suspend", "--extend", "--for", "2h")
+    gitopsd("ack", "cm/settings", "--reason", "hotfix", "--for", "4h")
+    edit("hotfix")
+    repo.commit(settings("later"))
+    only = ("sync", "--only", "cm/settings", "-o", "json")
+    assert gitopsd(*only, code=2).codes == ["sync/not-healed"]
+
+    assert "undone once the Sync is resumed" in gitopsd("ack", "cm/settings", "--end").out
+    assert gitopsd(*only).json["outcome"] == "succeeded"
+
+    [status] = gitopsd("status", "-o", "json").json["syncs"]
+    assert (live(), status["revision"], status["acks"]) == ("safe", synced, [])
+    assert status["suspension"]["reason"] == "incident"
 
 
 def test_a_hold_is_applied_only_on_a_clear_yes(gitopsd, kube, namespace, held):

@@ -174,3 +174,11 @@ def test_a_node_that_was_taken_out_of_the_cluster_is_not_made_again(team, gpu_cr
 
     assert team.sync().changes == ()
     assert [drift.deleted for drift in team.drifts()] == [True]
+
+
+def test_a_misspelt_prune_mark_refuses_the_commit(team):
+    push(team, "prune-misspelt/before")
+    team.configure()
+
+    assert (len(codes(team.sync())), team.status.revision) == (1, "")
+    assert "false" in str(team.status.findings[0]) + team.status.findings[0].hint

@@ -15,7 +15,7 @@ from gitopsd.report.text.status import status as status_text
 
 PAUSE = {"by": "admin", "reason": "incident", "since": now()}
 HOLD = {"id": "1", "reasons": [], "changes": [], "impact": {}}
-HEALTHY_PAST = [{"id": "a" * 40, "appliedAt": now(), "healthy": True}]
+HEALTHY_PAST = [{"id": id * 40, "appliedAt": now(), "healthy": id == "a"} for id in "ba"]
 
 
 def view(health="healthy", holder="replica", tip="b" * 40, namespace="gitopsd", **status):

@@ -8,7 +8,9 @@ from gitopsd.model.findings import Finding, Location
 from gitopsd.model.impact import Impact, NodeImpact, combined, not_assessed
 from gitopsd.model.objects import ObjectRef
 from gitopsd.model.plan import UNREACHED, Change, Hold, Plan
+from gitopsd.model.resources import Request
 from gitopsd.model.verdict import WORST_FIRST
+from gitopsd.model.views import Proposal
 from gitopsd.report import json
 from gitopsd.report.limits import Limits
 from gitopsd.report.markdown.plan import comment
@@ -56,13 +58,19 @@ CASES = [
 ]
 
 
+def as_page(plan):
+    approved = Request(action="rollback", holds=tuple(hold.id for hold in plan.holds))
+    proposal = Proposal(approved, plan, ())
+    return render("parts/plan", plan=plan, changes=[], proposal=proposal, pager=Pager({}))
+
+
 @pytest.mark.parametrize(("plan", "verdict", "label"), CASES)
 def test_json_text_markdown_and_the_page_give_one_verdict(plan, verdict, label):
     assert json.plans([plan])["verdict"] == verdict
     assert as_text([plan]).splitlines()[-1][2:].startswith(f"{label}: ")
     assert re.match(rf"\S+ \*\*{label}:?\*\*", comment([plan]))
     assert comment([plan]).startswith("✅") == (verdict in ("safe", "no-changes"))
-    assert f"<b>{label}:</b>" in render("parts/plan", plan=plan, changes=[], pager=Pager({}))
+    assert f"<b>{label}:</b>" in as_page(plan)
 
 
 def test_the_whole_has_the_worst_verdict_of_its_clusters():
@@ -106,6 +114,4 @@ def test_a_review_never_speaks_of_holds(plan, verdict, _):
 
 def test_the_page_calls_no_partial_plan_safe():
     partial = planned().model_copy(update={"validated": False})
-    assert "No GPU disruption" not in render(
-        "parts/plan", plan=partial, changes=[], pager=Pager({})
-    )
+    assert "No GPU disruption" not in as_page(partial)

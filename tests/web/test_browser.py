@@ -31,7 +31,7 @@ def test_on_call_suspends_syncs_once_and_resumes(site, page, on_call):
 
     press(page, "Extend")
     page.get_by_label("Until resumed").check()
-    confirm(page, "Suspend", "it takes longer")
+    confirm(page, "Extend", "it takes longer")
     assert site.status.suspension.until is None
 
     site.commit("once")

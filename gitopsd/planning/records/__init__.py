@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import canonical, digest
 from gitopsd.model.plan import Change, Drift, DriftRound, Hold
-from gitopsd.model.record import Record
+from gitopsd.model.record import Json, Record
+from gitopsd.model.resources import Operation
 from gitopsd.planning.records.excerpts import excerpts
 
 R = TypeVar("R", bound=Record)
@@ -55,6 +56,22 @@ def packed_changes(changes: Sequence[Change]) -> str:
 
 def unpacked_changes(packed: str) -> tuple[Change, ...]:
     return tuple(map(Change.model_validate, _unpack(packed))) if packed else ()
+
+
+def operation_changes(changes: Sequence[Change]) -> Json:
+    """The fields of an Operation's status that hold them. `whole_operation` gives them back."""
+    listed = stored_changes(changes)
+    complete = len(listed) == len(changes) and not any(change.more_fields for change in listed)
+    packed = "" if complete else packed_changes(changes)
+    return {"changes": listed, "change_count": len(changes), "packed_changes": packed}
+
+
+def whole_operation(operation: Operation) -> Operation:
+    status = operation.status
+    if not status.packed_changes:
+        return operation
+    whole = {"changes": unpacked_changes(status.packed_changes), "packed_changes": ""}
+    return operation.model_copy(update={"status": status.model_copy(update=whole)})
 
 
 def stored_holds(holds: Sequence[Hold]) -> tuple[Hold, ...]:

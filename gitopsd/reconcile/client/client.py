@@ -4,13 +4,16 @@ from datetime import datetime
 from pathlib import Path
 
 from gitopsd.cluster.api import Api
+from gitopsd.model import clock
 from gitopsd.model.objects import DEFAULT_NAMESPACE, ObjectRef
 from gitopsd.model.plan import Drift, Plan
 from gitopsd.model.resources import Operation, Request, Sync
-from gitopsd.model.views import DriftReport, Observer, SyncView
+from gitopsd.model.views import DriftReport, Observer, Proposal, SyncView
+from gitopsd.planning.controls import consent
 from gitopsd.providers.context import Context
 from gitopsd.reconcile.client.operations import Operations
 from gitopsd.reconcile.client.plans import Plans
+from gitopsd.reconcile.client.proposals import propose
 from gitopsd.reconcile.client.read_only import ReadOnlySync
 from gitopsd.reconcile.client.syncs import Syncs
 
@@ -36,6 +39,9 @@ class Client:
 
     def views(self, name: str | None = None, *, live: bool = True) -> list[SyncView]:
         return self._syncs.views(name, live=live)
+
+    def view(self, sync: Sync, *, live: bool = True) -> SyncView:
+        return self._syncs.views_of([sync], live=live)[0]
 
     def wait_healthy(self, sync: Sync, timeout: float) -> SyncView:
         return self._syncs.wait_healthy(sync, timeout)
@@ -75,6 +81,14 @@ class Client:
 
     def rollback_plan(self, sync: Sync, to: str | None) -> Plan:
         return self._plans.rollback(sync, to)
+
+    def propose(self, sync: Sync, request: Request) -> Proposal:
+        """What a sync, rollback or resume would do, and the request that does just that."""
+        return propose(self._syncs, self._plans, sync, request)
+
+    def seen(self, sync: Sync, request: Request) -> str:
+        """The digest for a suspension or an ack, whose author is shown the Sync and no plan."""
+        return consent.seen(sync, request, clock.now())
 
     def submit(self, sync: Sync, request: Request) -> Operation:
         return self._operations.submit(sync, request)

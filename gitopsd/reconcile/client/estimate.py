@@ -7,11 +7,13 @@ from functools import cache
 from gitopsd.intent.loader import Loader
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.live import Live
+from gitopsd.model.objects import SECRET, ObjectId
 from gitopsd.model.plan import Plan
 from gitopsd.model.resources import Sync
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.planning.inventory import Entries, Revision
 from gitopsd.planning.offline import compare
+from gitopsd.planning.records import whole_hold
 from gitopsd.planning.wanted import DesiredState
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
@@ -47,10 +49,27 @@ def _applied(sync: Sync, entries: Entries, at: Commits, loader: Loader) -> Desir
     goal = cache(lambda revision: goal_of(loader, at(revision.commit), revision.folder))
     status = sync.status
     latest: DesiredState = goal(Revision(status.revision, folder_of(sync.spec.source)))
-    held = (change for hold in status.holds for change in hold.changes if not change.healing)
+    held = (
+        change for hold in status.holds for change in whole_hold(hold).changes if not change.healing
+    )
     wanted = dict(latest.wanted)
-    for id in (*(change.object.id for change in held), *(wait.object.id for wait in status.waits)):
+    others = {*(change.object.id for change in held), *(wait.object.id for wait in status.waits)}
+    if status.partial:
+        others |= _written_since(entries, latest, status.partial)
+    for id in others:
         wanted.pop(id, None)
         if id in entries and (earlier := goal(entries[id].revision).wanted.get(id)):
             wanted[id] = earlier
     return replace(latest, wanted=wanted)
+
+
+def _written_since(entries: Entries, applied: DesiredState, partial: str) -> set[ObjectId]:
+    """What approvals, or a sync that failed midway, have taken from later commits."""
+    differing = {
+        id
+        for id, entry in entries.items()
+        if id not in applied.wanted
+        or entry.revision.commit == partial
+        or (id.type != SECRET and entry.wanted != applied.wanted[id].digest)  # Its digest is keyed.
+    }
+    return differing | (applied.wanted.keys() - entries.keys())

@@ -6,6 +6,7 @@ import time
 from gitopsd.cluster.errors import ApiError
 from gitopsd.model.findings import failure
 from gitopsd.model.resources import OPERATION, Operation, OperationSpec, Request, Sync
+from gitopsd.planning.records import whole_operation
 from gitopsd.reconcile.client.local_sync import serve_requests
 from gitopsd.reconcile.client.syncs import Syncs
 from gitopsd.reconcile.state.store import as_operation
@@ -56,4 +57,4 @@ class Operations:
             if body is None or (served and not as_operation(body).finished):
                 raise failure("sync/not-found", "the Sync or the request was deleted", "")
             operation = as_operation(body)
-        return operation
+        return whole_operation(operation)

@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from gitopsd.model import clock
 from gitopsd.model.findings import Failure, Finding, errors
-from gitopsd.model.impact import combined
 from gitopsd.model.plan import ONGOING, Drift, Plan
 from gitopsd.model.resources import Sync
 from gitopsd.model.snapshot import Commit, Snapshot
 from gitopsd.model.views import DriftReport
 from gitopsd.planning import controls
+from gitopsd.planning.policy import SyncPolicy
 from gitopsd.reconcile.client.estimate import estimate
+from gitopsd.reconcile.client.recorded import recorded_plan
 from gitopsd.reconcile.client.syncs import Syncs
 from gitopsd.reconcile.inputs.git import FetchResult, other_folder
 from gitopsd.source.folder import FolderSnapshot, open_folder
@@ -45,8 +47,23 @@ class Plans:
         return plan
 
     def preview(self, sync: Sync) -> Plan:
-        """What `sync` would do now. Its holds are those that `approve` may release."""
-        return self._first_allowed(sync, lambda: self._preview(sync), lambda: self._recorded(sync))
+        """What is left to apply now. Its holds are those that `approve` may release."""
+        standing = controls.standing_policy(sync, clock.now())
+        return self.following(sync, replace(standing, window_open=False))
+
+    def following(self, sync: Sync, policy: SyncPolicy) -> Plan:
+        """What a run under this policy would do."""
+        plan = self._first_allowed(
+            sync, lambda: self._following(sync, policy), lambda: self.recorded(sync, policy)
+        )
+        if not errors(plan.findings):
+            return plan
+        # Nothing of a refused commit can be approved.
+        holds = tuple(hold for hold in plan.holds if hold.changes[0].healing)
+        return plan.model_copy(update={"holds": holds})
+
+    def recorded(self, sync: Sync, policy: SyncPolicy) -> Plan:
+        return recorded_plan(sync, self.ongoing(sync), policy)
 
     def rollback(self, sync: Sync, to: str | None) -> Plan:
         target = controls.rollback_target(sync.status, to)
@@ -59,19 +76,23 @@ class Plans:
                 with_healing=live.policy.heals,
                 adjust=lambda policy: replace(policy, commits=True, shown=frozenset()),
             )
-            return _without_forbidden_errors(plan)
+            return self._complete(sync, plan)
 
         def from_git() -> Plan:
             live = self._syncs.read_only(sync)
             at, folder, fleet = live.source.commit, live.source.folder, self._syncs.listing(sync)
             plan = estimate(sync, live.entries, at, at(target.id), folder, fleet)
-            return plan.model_copy(update={"holds": ()})  # Their ids would approve nothing.
+            # Their ids would approve nothing.
+            return plan.model_copy(update={"holds": (), "drifts": tuple(self.ongoing(sync))})
 
-        unknown = Plan(cluster=sync.name, commit=Commit.model_validate(dict(target)))
-        return self._first_allowed(sync, with_dry_runs, from_git, lambda: unknown)
+        def unknown() -> Plan:
+            commit = Commit.model_validate(dict(target))
+            return Plan(cluster=sync.name, commit=commit, drifts=tuple(self.ongoing(sync)))
+
+        return self._first_allowed(sync, with_dry_runs, from_git, unknown)
 
     def drift(self, sync: Sync) -> DriftReport:
-        recorded = self._ongoing(sync)
+        recorded = self.ongoing(sync)
         stored = DriftReport(sync.name, recorded, recorded=True)
         return self._first_allowed(sync, lambda: self._drift(sync, recorded), lambda: stored)
 
@@ -99,32 +120,22 @@ class Plans:
         entries = self._syncs.store.inventory(sync)[0]
         return estimate(sync, entries, at, snapshot, path, self._syncs.listing(sync))
 
-    def _preview(self, sync: Sync) -> Plan:
+    def _following(self, sync: Sync, policy: SyncPolicy) -> Plan:
         live = self._syncs.read_only(sync)
         live.source.poll()
         fetched = live.source.fetched or FetchResult()
         snapshot = live.source.followed(sync, fetched)
         if snapshot is None:
             raise Failure(*filter(None, [fetched.error]))
-        plan = _without_forbidden_errors(live.plan(snapshot, live.source.folder, with_healing=True))
-        if not errors(plan.findings):
-            return plan
-        # Nothing of a refused commit can be approved.
-        holds = tuple(hold for hold in plan.holds if hold.changes[0].healing)
-        return plan.model_copy(update={"holds": holds})
+        plan = live.plan(snapshot, live.source.folder, with_healing=True, adjust=lambda _: policy)
+        return self._complete(sync, plan)
 
-    def _recorded(self, sync: Sync) -> Plan:
-        status = sync.status
-        return Plan(
-            cluster=sync.name,
-            commit=status.fetched,
-            findings=status.findings,
-            changes=tuple(change for hold in status.holds for change in hold.changes),
-            impact=combined(hold.impact for hold in status.holds),
-            holds=status.holds,
-            waits=status.waits,
-            drifts=tuple(self._ongoing(sync)),
-        )
+    def _complete(self, sync: Sync, plan: Plan) -> Plan:
+        """Raises for want of a right: to plan the commit, or to see what a controller sees."""
+        forbidden = _forbidden(plan.findings)
+        if errors(forbidden) or (forbidden and self._syncs.holder(sync)):
+            raise Failure(*forbidden)
+        return plan
 
     def _drift(self, sync: Sync, recorded: Iterable[Drift]) -> DriftReport:
         live = self._syncs.read_only(sync)
@@ -145,7 +156,7 @@ class Plans:
             drifts.append(drift.model_copy(update=update | times))
         return DriftReport(sync.name, drifts)
 
-    def _ongoing(self, sync: Sync) -> list[Drift]:
+    def ongoing(self, sync: Sync) -> list[Drift]:
         return [drift for drift in self._syncs.drift_history(sync) if drift.state in ONGOING]
 
 
@@ -156,12 +167,5 @@ def _forbidden(findings: Iterable[Finding]) -> list[Finding]:
 def _allowed(plan: Plan) -> Plan:
     """Raises where a right was missing for any part of the plan."""
     if forbidden := _forbidden(plan.findings):
-        raise Failure(*forbidden)
-    return plan
-
-
-def _without_forbidden_errors(plan: Plan) -> Plan:
-    """Raises where a right was missing for a change of the commit."""
-    if forbidden := _forbidden(errors(plan.findings)):
         raise Failure(*forbidden)
     return plan

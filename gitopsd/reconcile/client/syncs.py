@@ -1,7 +1,7 @@
 """Reads Syncs and their records, and opens their clusters."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -63,8 +63,10 @@ class Syncs:
         return self.sync(name) if name or syncs else None
 
     def views(self, name: str | None = None, *, live: bool = True) -> list[SyncView]:
+        return self.views_of([self.sync(name)] if name else self.store.syncs(), live=live)
+
+    def views_of(self, syncs: Sequence[Sync], *, live: bool) -> list[SyncView]:
         """With `live`, health is read now, and Git too where no controller keeps it current."""
-        syncs = [self.sync(name)] if name else self.store.syncs()
         if not syncs:
             return []
         leases = {lease.name: lease for lease in self.api.select(leases_in(self.namespace))}

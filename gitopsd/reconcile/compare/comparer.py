@@ -11,6 +11,7 @@ from gitopsd.cluster.table import OnChange
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
 from gitopsd.model.objects import CRD, NAMESPACE, ObjectId, ObjectRef
+from gitopsd.model.record import Json
 from gitopsd.model.rollout.settings import steering
 from gitopsd.model.views import Observer
 from gitopsd.planning.comparison import ComparisonResult, join
@@ -24,6 +25,7 @@ from gitopsd.planning.wanted import DesiredState, Wanted, defined_kind
 from gitopsd.providers import pipeline
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context
+from gitopsd.providers.kubernetes.claims import VOLUME_CLAIM, awaiting_a_pod
 from gitopsd.providers.registry import BY_KIND
 from gitopsd.reconcile.compare.api_errors import classify_unplaced
 from gitopsd.reconcile.compare.context import CompareContext
@@ -95,7 +97,7 @@ class Comparer:
         if desired and errors(result.findings):
             result = _refused(result, join(self._diff_all(None, listed, policy, diffs), entries))
         self.cache.diffs = diffs
-        self._add_operands(result, entries)
+        self._add_operands(result, listed)
         return result
 
     def health(self, entries: Entries) -> dict[ObjectId, Health]:
@@ -107,7 +109,9 @@ class Comparer:
             frozenset(resources),
             lambda context: {id: pipeline.health(body, context) for id, body in resources.items()},
         )
-        return object_health(entries, listed.seen, of_operators)
+        claims = frozenset(id for id in entries if id.type == VOLUME_CLAIM)
+        unused = self.providers.ask("claims", claims, lambda at: awaiting_a_pod(claims, at))
+        return object_health(entries, listed.seen, of_operators | unused)
 
     def prefetch(self, entries: Entries) -> None:
         self._list(None, entries)
@@ -144,11 +148,7 @@ class Comparer:
         steps = [*result.changes, *result.waiting, *result.healing]
         before = {**listed.operator_resources, **{s.id: s.before for s in steps if s.before}}
         if any(step.sets_up_gpus for step in steps):
-            absent = {step.id for step in steps if step.action == "create"}
-            for id in self._setup(desired, listed) - before.keys() - absent:
-                entry = listed.entries.get(id) if id.type not in BY_KIND else None
-                if entry and (applied := self.context.desired_states.baseline(id, entry)):
-                    before[id] = applied.wanted.manifest(None, None)
+            before = self._as_applied(desired, listed, result, before) | before
         return Scene(desired.wanted if desired else {}, before, self.providers.context)
 
     def _steer(
@@ -164,6 +164,21 @@ class Comparer:
             result.findings += lacking
             context = replace(context, rollout=found._replace(forbidden=tuple(lacking)))
             result.scene = replace(result.scene, context=context)
+
+    def _as_applied(
+        self, desired: DesiredState | None, listed: _Listed, result: ComparisonResult, known: State
+    ) -> dict[ObjectId, Json]:
+        """The rest of the set-up. The nodes may still run what a deleted resource asked for."""
+        coming_back = {step.id: step.after for step in result.healing if step.after}
+        created = {s.id for s in (*result.changes, *result.waiting) if s.action == "create"}
+        found: dict[ObjectId, Json] = {}
+        for id in self._setup(desired, listed) - known.keys() - created:
+            entry = listed.entries.get(id)
+            if id in coming_back:
+                found |= {id: coming_back[id]} if id.type in BY_KIND else {}
+            elif entry and (applied := self.context.desired_states.baseline(id, entry)):
+                found[id] = applied.wanted.manifest(None, None)
+        return found
 
     def _setup(self, desired: DesiredState | None, listed: _Listed) -> set[ObjectId]:
         """Which objects of the Sync the GPU forecast reads."""
@@ -243,11 +258,11 @@ class Comparer:
         made = dict(zip(fresh, found, strict=True))
         return {key: made.get(key) or cached[key] for key in keys}
 
-    def _add_operands(self, result: ComparisonResult, entries: Entries) -> None:
+    def _add_operands(self, result: ComparisonResult, listed: _Listed) -> None:
         applied = {
             id: body
             for id, body in result.scene.before.items()
-            if id in entries and id.type in BY_KIND
+            if id in listed.entries and id in listed.operator_resources
         }
         for drift in self.providers.ask(
             "operands", frozenset(applied), lambda context: pipeline.operand_drift(applied, context)

@@ -8,7 +8,6 @@ from gitopsd.model.findings import Finding
 from gitopsd.model.impact import not_assessed
 from gitopsd.model.managed import managers
 from gitopsd.model.objects import CONFIG_MAP, FIELD_MANAGER, SECRET, canonical
-from gitopsd.model.paths import dig
 from gitopsd.model.patterns import Item
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import Difference, differences
@@ -16,11 +15,12 @@ from gitopsd.planning.drift import touched_by, writer_of
 from gitopsd.planning.errors import ErrorKind, Need, ObjectError
 from gitopsd.planning.ignored import moved_item
 from gitopsd.planning.inventory import Entry
-from gitopsd.planning.removals import added
+from gitopsd.planning.removals import added, is_in
 from gitopsd.planning.rewrite import assumed
 from gitopsd.planning.situations import DiffKey, ObjectDiff
-from gitopsd.planning.steps import Apply, Replace, Step
+from gitopsd.planning.steps import Apply, Replace
 from gitopsd.planning.wanted import Wanted
+from gitopsd.providers.registry import BY_KIND
 from gitopsd.reconcile.compare.adoption import adoption, contested
 from gitopsd.reconcile.compare.api_errors import classify_error
 from gitopsd.reconcile.compare.context import CompareContext, being_deleted
@@ -161,15 +161,27 @@ def _creation(
         return ObjectDiff(wait="it has just appeared", recheck=True, judged=False)
     step = context.step(wanted, None, dry_run)
     if drifted.diff.drift:
-        step = _recreation(step, drifted.diff.healing)
+        healing = drifted.diff.healing
+        step = replace(_recreation(step, healing.after if healing else None), overwrites_drift=True)
+    elif key.id.type in BY_KIND and (entry := _last_applied(context, key)):
+        baseline = context.desired_states.baseline(key.id, entry)
+        was = baseline and context.dry_runner.creation(
+            baseline.wanted.manifest(context.owner, None)
+        )
+        step = _recreation(step, was.after if was else None)
     return _with_change(context, drifted.diff, step, key)
 
 
-def _recreation(step: Apply | Replace, healing: Step | None) -> Apply | Replace:
+def _last_applied(context: CompareContext, key: DiffKey) -> Entry | None:
+    """By this Sync, or by the one from which the object is moving here."""
+    entry = key.entry if key.entry and key.entry.wanted else context.other_syncs.entry(key.id)
+    return entry if entry and entry.wanted and entry.role != "watched" else None
+
+
+def _recreation(step: Apply | Replace, was: Json | None) -> Apply | Replace:
     """The nodes may still run what was deleted, so the change is judged against that."""
-    step = replace(step, overwrites_drift=True)
-    if healing or not step.sets_up_gpus:
-        return replace(step, before=healing.after if healing else None)
+    if was or not step.sets_up_gpus:
+        return replace(step, before=was)
     reason = f"{step.id} was deleted, and what it was before is unknown"
     hint = "Compare the commit with what the nodes run."
     return replace(step, impact=not_assessed(reason, hint, step.wanted.desired.locate()))
@@ -206,7 +218,7 @@ def _drift_met(
     """The drift that is left beside the commit's change, and whether that overwrites any."""
     overwritten = touched_by(drifted.found, found)
     # What the commit wants too is no longer drift.
-    left = [d for d in drifted.found if d.before is not None and dig(manifest, *d.path) is None]
+    left = [d for d in drifted.found if d.before is not None and not is_in(d.path, live, manifest)]
     diff = only(drifted, [*overwritten, *left])
     if diff.drift is None or drifted.found:
         return diff, bool(overwritten)

@@ -8,14 +8,14 @@ from gitopsd.model.objects import NODE, ObjectId, ObjectRef
 from gitopsd.model.plan import Drift
 from gitopsd.model.record import Json
 from gitopsd.planning.diff import Difference, differences
-from gitopsd.planning.drift import drift_fields, is_our_own
+from gitopsd.planning.drift import drift_fields, is_our_own, lost_fields
 from gitopsd.planning.inventory import EXPIRED, Entry
 from gitopsd.planning.situations import ObjectDiff
-from gitopsd.planning.wanted import Wanted
 from gitopsd.providers.kubernetes.workloads import deletes_itself
 from gitopsd.reconcile.compare.adoption import keeper
 from gitopsd.reconcile.compare.context import CompareContext, being_deleted
 from gitopsd.reconcile.compare.dry_run import DryRun
+from gitopsd.reconcile.inputs.desired import Baseline
 
 NO_BASELINE = (
     "It has changed since it was applied, but the commit that it came from cannot be read or "
@@ -62,7 +62,7 @@ def find_drift(context: CompareContext, id: ObjectId, entry: Entry, live: Json |
     wanted, dry_runner = baseline.wanted, context.dry_runner
     manifest = wanted.manifest(context.owner, live)
     if live is None:
-        return Drifted(_deleted(context, wanted, entry))
+        return Drifted(_deleted(context, baseline, entry))
     dry_run = dry_runner.update(live, manifest, wanted.ignored, undo_additions=True)
     if unanswered := _unanswered(dry_run):
         raise unanswered
@@ -77,10 +77,12 @@ def find_drift(context: CompareContext, id: ObjectId, entry: Entry, live: Json |
     return Drifted(ObjectDiff(healing=healing, drift=drift, recheck=bool(dry_run.error)), found)
 
 
-def _deleted(context: CompareContext, wanted: Wanted, entry: Entry) -> ObjectDiff:
+def _deleted(context: CompareContext, baseline: Baseline, entry: Entry) -> ObjectDiff:
+    wanted = baseline.wanted
     if deletes_itself(wanted.desired.body):
         return ObjectDiff(entry=entry._replace(live=EXPIRED))
-    drift = Drift(object=ObjectRef.to(wanted.id, entry.api_version), deleted=True)
+    fields = lost_fields(wanted, baseline.commit)
+    drift = Drift(object=ObjectRef.to(wanted.id, entry.api_version), deleted=True, fields=fields)
     if wanted.id.type == NODE:
         return ObjectDiff(drift=drift.model_copy(update={"note": _NODE_IS_GONE}), recheck=True)
     dry_run = context.dry_runner.creation(wanted.manifest(context.owner, None))

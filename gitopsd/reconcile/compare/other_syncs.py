@@ -1,13 +1,16 @@
 """What the other Syncs of a cluster want, so that none takes or deletes another's object."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from gitopsd.cluster.errors import ApiError
+from gitopsd.model.findings import errors
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.ownership import Owner
 from gitopsd.model.resources import Sync
-from gitopsd.planning.inventory import Revision
+from gitopsd.planning.inventory import Entry, Revision
+from gitopsd.planning.wanted import DesiredState
 from gitopsd.reconcile.inputs.git import folder_of
 from gitopsd.reconcile.state.store import Store
 
@@ -15,32 +18,50 @@ OWNED_ELSEWHERE = "sync/owned-elsewhere"
 NOT_ADOPTED = "sync/not-adopted"
 
 
+class Claim(NamedTuple):
+    """What another Sync wants, and may not have taken yet."""
+
+    sync: str
+    ids: Collection[ObjectId]
+    broken: bool = False
+    """Its folder has errors, so it may want more than that."""
+
+
 class OtherSyncs:
-    """Asks nothing until an object is contested, or about to be deleted."""
+    """Asks nothing until an object is contested, about to be deleted, or new to the GPUs."""
 
     def __init__(
-        self, sync: Sync | None, store: Store, wanted_at: Callable[[Revision], Collection[ObjectId]]
+        self, sync: Sync | None, store: Store, desired_at: Callable[[Revision], DesiredState | None]
     ) -> None:
         self._sync = sync
         self._store = store
-        self._wanted_at = wanted_at
+        self._desired_at = desired_at
         self._lock = threading.Lock()
-        self._claims: dict[ObjectId, str] | None = None
+        self._claims: list[Claim] | None = None
+        self._entries: dict[ObjectId, Entry] | None = None
 
     def still_wants(self, owner: Owner, id: ObjectId) -> bool:
         return self._store.still_wants(owner, id)
 
-    def claimant(self, id: ObjectId, commit: str) -> str | None:
-        """The Sync to which an object moves with this commit, whichever of the two runs first."""
+    def claims(self, commit: str) -> list[Claim]:
+        """Where objects may move with this commit, whichever of two Syncs runs first."""
         with self._lock:
             if self._claims is None:
-                self._claims = dict(self._all_claims(commit))
-            return self._claims.get(id)
+                self._claims = [self._claim_of(other, commit) for other in self._others()]
+            return self._claims
+
+    def entry(self, id: ObjectId) -> Entry | None:
+        """How another Sync has last applied the object."""
+        with self._lock:
+            if self._entries is None:
+                inventories = (self._store.inventory(other)[0] for other in self._others())
+                self._entries = {id: it for one in inventories for id, it in one.items()}
+            return self._entries.get(id)
 
     def forget(self) -> None:
-        self._claims = None
+        self._claims = self._entries = None
 
-    def _all_claims(self, commit: str) -> Iterator[tuple[ObjectId, str]]:
+    def _others(self) -> list[Sync]:
         own = self._sync
         try:
             syncs = self._store.syncs() if own else []
@@ -48,17 +69,20 @@ class OtherSyncs:
             if not refusal.forbidden:  # Only a plan runs without this right.
                 raise
             syncs = []
-        for other in syncs:
-            if own and other.name != own.name and _same_cluster(own, other):
-                yield from ((id, other.name) for id in self._claims_of(other, own, commit))
+        return [one for one in syncs if own and one.name != own.name and _same_cluster(own, one)]
 
-    def _claims_of(self, other: Sync, own: Sync, commit: str) -> Iterator[ObjectId]:
-        for finding in other.status.findings:
-            if finding.object and finding.code in (OWNED_ELSEWHERE, NOT_ADOPTED):
-                yield finding.object.id
-        theirs, ours = other.spec.source, own.spec.source
-        if (theirs.url, theirs.ref) == (ours.url, ours.ref) and other.status.revision != commit:
-            yield from self._wanted_at(Revision(commit, folder_of(theirs)))
+    def _claim_of(self, other: Sync, commit: str) -> Claim:
+        assert self._sync is not None
+        status, theirs, ours = other.status, other.spec.source, self._sync.spec.source
+        refusals = (f for f in status.findings if f.code in (OWNED_ELSEWHERE, NOT_ADOPTED))
+        ids = {finding.object.id for finding in refusals if finding.object}
+        done = status.revision == commit and status.ready
+        if done or (theirs.url, theirs.ref) != (ours.url, ours.ref):
+            return Claim(other.name, ids)
+        if (desired := self._desired_at(Revision(commit, folder_of(theirs)))) is None:
+            return Claim(other.name, ids)
+        broken = errors([*desired.expanded.findings, *desired.findings])
+        return Claim(other.name, ids | desired.wanted.keys(), bool(broken))
 
 
 def _same_cluster(one: Sync, other: Sync) -> bool:

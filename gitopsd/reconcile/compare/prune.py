@@ -30,9 +30,12 @@ def diff_prune(context: CompareContext, key: DiffKey) -> ObjectDiff:
         return ObjectDiff(entry=None if entry.leaving else entry._replace(role="leaving"))
     served = context.serves(id, entry.api_version)
     live = context.get(id, entry.api_version if served else resource.api_version)
+    entry = entry if entry.leaving else entry._replace(role="leaving")
+    if live is None and key.sets_up_gpus and (why := _kept_for_another(context, id)):
+        # The entry tells the heir what the nodes still run.
+        return ObjectDiff(entry=entry, wait=why, recheck=True)
     if live is None or Owner.of(live) != context.owner or outlives_git(live):
         return ObjectDiff(forget=True)
-    entry = entry if entry.leaving else entry._replace(role="leaving")
     if why := being_deleted(live):
         return ObjectDiff(entry=entry, wait=why)
     if user := _user(id, live, context.wanted):
@@ -40,9 +43,25 @@ def diff_prune(context: CompareContext, key: DiffKey) -> ObjectDiff:
     if namesake := _namesake(id, context.unserved):
         why = f"it is kept while {namesake}, which may be meant to be the same, cannot be applied"
         return ObjectDiff(entry=entry, wait=why, recheck=True)
-    if heir := context.other_syncs.claimant(id, context.revision.commit):
-        return ObjectDiff(entry=entry, wait=f"it is kept for Sync {heir}", recheck=True)
+    if why := _kept_for_another(context, id):
+        return ObjectDiff(entry=entry, wait=why, recheck=True)
     return _deletion(context, entry, live)
+
+
+def _kept_for_another(context: CompareContext, id: ObjectId) -> str:
+    """Why, where the object has moved to another Sync, or may have with a slip on the way."""
+    claims, served = (
+        context.other_syncs.claims(context.revision.commit),
+        context.api.discovery.served,
+    )
+    for claim in claims:
+        unserved = (
+            other for other in claim.ids if other.name == id.name and other[:2] not in served
+        )
+        if id in claim.ids or _namesake(id, unserved):
+            return f"it is kept for Sync {claim.sync}"
+    broken = next((claim.sync for claim in claims if claim.broken), "")
+    return broken and f"it is kept while Sync {broken}, to which it may have moved, has errors"
 
 
 def _deletion(context: CompareContext, entry: Entry, live: Json) -> ObjectDiff:

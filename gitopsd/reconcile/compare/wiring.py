@@ -36,6 +36,6 @@ def build_context(
         desired_states.follow(sync)
     owner = Owner(sync.metadata.namespace, sync.name) if sync else None
     dry_runner = DryRunner(target.api, dry_runs)
-    others = OtherSyncs(sync, store, desired_states.wanted_at)
+    others = OtherSyncs(sync, store, desired_states.at)
     pods = PodNeeds(target.api)
     return CompareContext(target.api, dry_runner, desired_states, seal, owner, others, pods)

@@ -1,7 +1,6 @@
 """Commits, expanded for one cluster: the one to apply, and those that drift is judged against."""
 
 import threading
-from collections.abc import Collection
 from typing import NamedTuple
 
 from gitopsd.cluster.api import Api
@@ -64,10 +63,10 @@ class DesiredStates:
                     return Baseline(wanted, revision.commit)
         return None
 
-    def wanted_at(self, revision: Revision) -> Collection[ObjectId]:
-        """What another folder of the repository wants. Nothing of it is kept."""
+    def at(self, revision: Revision) -> DesiredState | None:
+        """What another folder or commit wants. Nothing of it is kept."""
         snapshot = self._source.at(revision.commit) if revision.commit else None
-        return self._build(snapshot, revision).wanted.keys() if snapshot else ()
+        return self._build(snapshot, revision) if snapshot else None
 
     def _load(self, revision: Revision) -> DesiredState | None:
         desired = self._old.pop(revision, None)

@@ -188,6 +188,9 @@ class GitSource:
             raise failure("sync/bad-request", message, "To go back, use `gitopsd rollback`.")
         return _id(self.verified(found))
 
+    def parent(self, commit: str) -> str | None:
+        return self._repository().parent(commit)
+
     def commit(self, id: str) -> Snapshot:
         """One to go back to. It must be trusted as any other."""
         if snapshot := self.at(id):

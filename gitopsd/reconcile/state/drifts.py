@@ -111,7 +111,8 @@ class DriftRecorder:
         again = old.ended is not None or (comparable and edit_digest(old) != drift.digest)
         update: Json = {"state": state, "ended": None}
         update |= {"note": drift.note, "restoring": drift.restoring}
-        if again or not old.fields:
+        narrowed = comparable and _paths(old) != _paths(drift)  # A commit wants part of the edit.
+        if again or narrowed or not old.fields:
             update |= {key: getattr(drift, key) for key in _OF_ONE_ROUND}
         if again:
             past = DriftRound(
@@ -119,7 +120,7 @@ class DriftRecorder:
             )
             rounds = stored_rounds([*old.rounds, past])
             update |= {"last_seen": now, "count": old.count + 1, "rounds": rounds}
-        if again or (old.state, old.note) != (state, drift.note):
+        if again or narrowed or (old.state, old.note) != (state, drift.note):
             self._put(name, old.model_copy(update=update))
         return old.state == "acknowledged"
 
@@ -143,9 +144,13 @@ class DriftRecorder:
         return Notice("drift", f"Drift on {first.object}{others}", cause, command)
 
 
+def _paths(drift: Drift) -> set[str]:
+    return {field.path for field in drift.fields}
+
+
 def _continues(old: Drift, new: Drift, now: datetime) -> bool:
     if old.ended is None:
         return True
-    paths = {field.path for field in old.fields} & {field.path for field in new.fields}
+    paths = _paths(old) & _paths(new)
     same = old.deleted and new.deleted if old.deleted or new.deleted else bool(paths)
     return same and old.state == "healed" and now - old.ended < _SAME_FIGHT

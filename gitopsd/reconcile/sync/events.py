@@ -37,14 +37,13 @@ def between(name: str, old: SyncStatus, new: SyncStatus, result: Result) -> Iter
             summary = _SUMMARIES[trouble[0]].format(commit=commit)
             yield Notice("failure", summary, now[trouble], f"gitopsd status {name}")
         else:
-            earlier = any(c.healthy and c.id != new.revision for c in new.applied)
-            command = f"rollback {name} --reason R" if earlier else f"status {name}"
+            command = f"rollback {name} --reason R" if new.last_healthy else f"status {name}"
             yield Notice("failure", f"Unhealthy at {commit}", now[trouble], f"gitopsd {command}")
     if was and not now:
         yield Notice("recovery", f"Recovered at {commit}", "", f"gitopsd status {name}")
     known = {hold.id for hold in old.holds}
     if holds := [hold for hold in new.holds if hold.id not in known]:
-        nodes = sum(len(hold.impact.nodes) for hold in holds)
+        nodes = sum(hold.node_count for hold in holds)
         pods = sum(hold.pod_count for hold in holds)
         hits = f" (nodes hit: {nodes}, GPU pods lost: {pods})" if nodes else ""
         summary = f"A change to {holds[0].changes[0].object} is held{hits}"

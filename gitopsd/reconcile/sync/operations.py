@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from gitopsd.model import clock
-from gitopsd.model.findings import Failure, Finding
+from gitopsd.model.findings import Failure
 from gitopsd.model.resources import (
+    CHANGED,
     SYNC,
     Operation,
-    OperationSpec,
     OperationStatus,
     Request,
     Sync,
@@ -19,13 +19,15 @@ from gitopsd.model.resources import (
 from gitopsd.model.rollout.state import Rollout
 from gitopsd.model.views import Notice, Observer, Run
 from gitopsd.planning import controls
-from gitopsd.planning.outcomes import COMMIT_FAILURES, Requeue, RunOutcome
+from gitopsd.planning.controls import consent
+from gitopsd.planning.outcomes import COMMIT_FAILURES, Pass, Requeue
 from gitopsd.planning.policy import ACTIONS, SyncPolicy, requested
 from gitopsd.reconcile.inputs.git import FetchResult, GitSource
 from gitopsd.reconcile.state.operations import OperationRecorder, in_order
 from gitopsd.reconcile.state.store import Store
 from gitopsd.reconcile.sync import events
-from gitopsd.reconcile.sync.reconciler import Reconciler
+from gitopsd.reconcile.sync.answers import answer
+from gitopsd.reconcile.sync.reconciler import Admit, Reconciler
 from gitopsd.reconcile.sync.result import Result
 from gitopsd.reconcile.sync.rollout.runner import RolloutRunner
 from gitopsd.reconcile.sync.status import is_newly_refused, next_status, outcome_of
@@ -84,7 +86,9 @@ class OperationRunner:
         """A sync that nobody asked for. It is recorded if it wrote, or met a new bad commit."""
         self._age()
         before, policy = self.sync.status, controls.standing_policy(self.sync, clock.now())
-        result = self._run(policy)
+        began = time.monotonic()
+        result = self._reconcile(self.sync, policy)
+        self._conclude(result, began)
         if policy.commits and not result.changes and is_newly_refused(before, self.sync.status):
             self._operations.record("sync", "a new commit", outcome_of(result))
         elif result.changes:
@@ -104,22 +108,54 @@ class OperationRunner:
         if request.action == "promote":
             commit = self.source.promotable(self.sync, request.commit)
             request = request.model_copy(update={"commit": commit})
-        summary = self._control(request) if rule.controls else ""
-        if not rule.syncs:
-            revision = self.sync.status.revision
-            return OperationStatus(outcome="succeeded", message=summary, revision=revision)
-        result = self._run(requested(controls.standing_policy(self.sync, clock.now()), request))
-        outcome = outcome_of(_as_answer(result, request, pinned=bool(self.sync.status.pin)))
-        message = ", but then: ".join(filter(None, (summary, outcome.message)))
-        return outcome.model_copy(update={"message": message})
+        undoes = request.action == "rollback" and request.seen
+        entries = self._store.inventory(self.sync)[0] if undoes else None
+        consent.check_state(self.sync, request, clock.now(), entries)
+        status, notice = self.sync.status, None
+        if rule.controls:
+            status, notice = controls.with_control(self.sync, request, clock.now())
+        if rule.syncs:
+            return self._sync_for(request, status, notice)
+        self._publish(status, [notice] if notice and status != self.sync.status else [])
+        message = notice.summary if notice else ""
+        return OperationStatus(outcome="succeeded", message=message, revision=status.revision)
 
-    def _control(self, request: OperationSpec) -> str:
-        """Sets or ends a suspension, pin or ack, and says so."""
-        status, notice = controls.with_control(self.sync, request, clock.now())
-        if status.pin and status.pin != self.sync.status.pin:
-            self.source.commit(status.pin.commit)  # A pin on what Git has lost would stop all.
-        self._publish(status, [notice] if status != self.sync.status else [])
-        return notice.summary
+    def _sync_for(
+        self, request: Request, status: SyncStatus, notice: Notice | None
+    ) -> OperationStatus:
+        """`status` has the request's control. It is stored only once the plan is as it was seen."""
+        began, before = time.monotonic(), self.sync.status
+        wanted = self.sync.model_copy(update={"status": status})
+        standing = controls.standing_policy(self.sync, clock.now())
+        policy = requested(controls.standing_policy(wanted, clock.now()), request)
+
+        def admit(planned: Pass, result: Result) -> None:
+            _check_commit(request, result, policy, status)
+            consent.check_edits(request, planned, standing)
+            self._publish(status, [])
+
+        result = self._reconcile(wanted, policy, admit)
+        if _is_void(request, result):
+            self._publish(before, [])
+            self._look(result)
+            return answer(result, request, before, "")
+        _check_commit(request, result, policy, status)  # It may not have got as far as a pass.
+        self._publish(status, [])
+        if _was_refused(result):
+            self._look(result)
+        else:
+            self._conclude(result, began)
+        outcome = answer(result, request, self.sync.status, notice.summary if notice else "")
+        if notice and status != before:
+            self._publish(self.sync.status, [replace(notice, summary=outcome.message)])
+        return outcome
+
+    def _look(self, stopped: Result) -> None:
+        """Records how things stand after a run that was stopped, for whoever asks again."""
+        began, policy = time.monotonic(), controls.standing_policy(self.sync, clock.now())
+        result = self._reconcile(self.sync, policy.without_writes())
+        result.changes, result.notices = stopped.changes, stopped.notices + result.notices
+        self._conclude(result, began)
 
     def _age(self) -> None:
         suspension = self.sync.status.suspension
@@ -131,12 +167,10 @@ class OperationRunner:
             )
             self._operations.record("resume", "the suspension expired", done)
 
-    def _run(self, policy: SyncPolicy) -> Result:
-        began = time.monotonic()
-        result = self._reconcile(policy)
+    def _conclude(self, result: Result, began: float) -> None:
         self._untold += result.notices
         if any(finding.code == "sync/lease-lost" for finding in result.findings):
-            return result  # A handover is no failure of the Sync.
+            return  # A handover is no failure of the Sync.
         self.has_compared = result.holds is not None
         status = next_status(self.sync, result, clock.now())
         changes = events.between(self.sync.name, self.sync.status, status, result)
@@ -148,16 +182,15 @@ class OperationRunner:
             log.warning("cannot write the status: %s", failure, extra={"sync": self.sync.name})
             result.findings += [finding.as_warning() for finding in failure.findings]
             result.requeue = Requeue.FAST
-        return result
 
-    def _reconcile(self, policy: SyncPolicy) -> Result:
+    def _reconcile(self, sync: Sync, policy: SyncPolicy, admit: Admit | None = None) -> Result:
         try:
             reconciler = self._reconciler()
         except Failure as failure:
             result = Result(clock.now(), self.source.fetched or FetchResult())
             result.abort(failure)
             return result
-        result = reconciler.run(self.sync, policy)
+        result = reconciler.run(sync, policy, admit)
         self.rollout.note(result)
         reconciler.drifts.trim(clock.now())
         return result
@@ -197,19 +230,20 @@ class OperationRunner:
             events.record_event(self._store.api, self.sync, notice)
 
 
-def _as_answer(result: Result, request: Request, *, pinned: bool) -> Result:
-    """The result as it answers a request, which can fail where the Sync does not, and back."""
-    missed = set(request.holds) - {hold.id for hold in result.released}
-    if request.action == "sync" and result.source.error and not pinned:
-        return replace(result, outcome=RunOutcome.SOURCE_FAILED)
-    if request.holds and not missed and result.outcome is RunOutcome.COMMIT_REFUSED:
-        # The approved healing was done, whatever is wrong with the latest commit.
-        return replace(result, outcome=RunOutcome.OUT_OF_SYNC)
-    if request.action == "approve" and (missed or not request.holds) and not result.failed:
-        gone = Finding(
-            code="sync/hold-changed",
-            message=f"nothing is held as {', '.join(sorted(missed)) or 'asked'} any more",
-            hint="Git or the cluster has moved on. Run `gitopsd approve` to see what is.",
-        )
-        return replace(result, outcome=RunOutcome.COMMIT_REFUSED, findings=[*result.findings, gone])
-    return result
+def _check_commit(request: Request, result: Result, policy: SyncPolicy, status: SyncStatus) -> None:
+    """Whoever saw the tip has also agreed to a commit that is followed on the way to it."""
+    tip = result.source.tip.commit if result.source.tip and not status.pin else None
+    if policy.commits:
+        consent.check_commit(request, (commit.id for commit in (result.commit, tip) if commit))
+
+
+def _was_refused(result: Result) -> bool:
+    return any(finding.code == CHANGED for finding in result.findings)
+
+
+def _is_void(request: Request, result: Result) -> bool:
+    """It was refused or, as a rollback, has failed before it changed anything: no control stays."""
+    if _was_refused(result):
+        return not result.changes
+    wrote = any(not change.healing for change in result.changes)
+    return request.action == "rollback" and result.failed and not wrote

@@ -23,10 +23,14 @@ from gitopsd.reconcile.state.drifts import DriftRecorder
 from gitopsd.reconcile.state.inventory import InventoryClient
 from gitopsd.reconcile.state.store import Store
 from gitopsd.reconcile.sync.applier import Applier
+from gitopsd.reconcile.sync.origins import credited
 from gitopsd.reconcile.sync.result import Result
 
 _MOST_PASSES = 6
 """CRDs and Namespaces, then what needs them, each with room for a write that lost a race."""
+
+Admit = Callable[[Pass, Result], None]
+"""Sees each pass before it writes, and raises Failure to stop the run."""
 
 
 @dataclass
@@ -42,7 +46,7 @@ class Reconciler:
     """Is called before a change that a rollout carries is written. A Failure stops the pass."""
     _policy: SyncPolicy | None = None
 
-    def run(self, sync: Sync, policy: SyncPolicy) -> Result:
+    def run(self, sync: Sync, policy: SyncPolicy, admit: Admit | None = None) -> Result:
         result = Result(clock.now(), self.source.fetched or FetchResult())
         self._expire_diffs(policy)
         policy = _trusting(policy, sync, result)
@@ -50,11 +54,13 @@ class Reconciler:
             desired = self._render(sync, result)
             result.findings += window_findings(sync.spec.windows, result.started)
             for _ in range(_MOST_PASSES):
-                last = self._reconcile_once(desired, policy, result)
+                last = self._reconcile_once(desired, policy, result, admit)
                 if not needs_replan(last):
                     break
                 policy = policy.without_approvals(last.released)
-            result.conclude(last, sum(drift.state == "open" for drift in self.drifts.ongoing))
+            result.conclude(last, self.drifts.ongoing)
+            states = self.comparer.context.desired_states
+            result.holds = credited(result.holds or (), desired, sync.status, self.source, states)
             entries = self.inventory.entries
             result.health = summarize(self.comparer.health(entries), entries)
         except Failure as failure:
@@ -79,7 +85,7 @@ class Reconciler:
         return desired_states.of(snapshot, self.source.folder)
 
     def _reconcile_once(
-        self, desired: DesiredState | None, policy: SyncPolicy, result: Result
+        self, desired: DesiredState | None, policy: SyncPolicy, result: Result, admit: Admit | None
     ) -> Pass:
         now = clock.now()
         compared = self.comparer.compare(desired, self.inventory.entries, policy)
@@ -90,6 +96,8 @@ class Reconciler:
             replace(policy, backing_off=frozenset(self.drifts.backing_off(now)))
         )
         this = Pass(policy, compared, chosen, has_commit=desired is not None)
+        if admit:
+            admit(this, result)
         if any(batch.hold and batch.hold.impact.rollout for batch in chosen.released):
             assert self.before_rollout is not None
             self.before_rollout(this)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from gitopsd.model.findings import Failure, Finding
-from gitopsd.model.plan import Change, Hold, Wait
+from gitopsd.model.plan import Change, Drift, Hold, Wait
 from gitopsd.model.resources import Promotion
 from gitopsd.model.snapshot import Commit
 from gitopsd.model.views import Notice
@@ -33,8 +33,11 @@ class Result:
     """None where the run did not get that far."""
     waits: Sequence[Wait] = ()
     pending: int = 0
+    unwritten: Sequence[Change] = ()
+    """What the policy leaves of the commit, holds aside."""
     health: Summary = field(default_factory=Summary)
-    drifted: int = 0
+    drifts: Sequence[Drift] = ()
+    """The episodes that go on."""
     notices: list[Notice] = field(default_factory=list)
     awaits_fetch: bool = False
     """A window is open, and counts once Git has been asked again."""
@@ -43,18 +46,23 @@ class Result:
     def failed(self) -> bool:
         return self.outcome in FAILURES
 
+    @property
+    def drifted(self) -> int:
+        return sum(drift.state == "open" for drift in self.drifts)
+
     def add(self, done: Pass) -> None:
         self.changes += [step.change() for step in done.applied.steps]
         self.released += done.released
 
-    def conclude(self, last: Pass, drifted: int) -> None:
+    def conclude(self, last: Pass, drifts: Sequence[Drift]) -> None:
         """What is left after the last pass is what the sync leaves."""
         if not self.failed:
             self.outcome, self.requeue = outcome(last), requeue(last)
         self.findings += last.findings
         self.holds = [batch.hold for batch in last.chosen.held if batch.hold]
         self.waits = last.compared.waits + last.chosen.waits
-        self.pending, self.drifted = last.pending, drifted
+        self.pending, self.drifts = last.pending, drifts
+        self.unwritten = [step.change() for step in last.chosen.pending]
 
     def fail(self, outcome: RunOutcome, failure: Failure) -> None:
         self.findings[:0] = failure.findings

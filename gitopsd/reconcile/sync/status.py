@@ -1,14 +1,12 @@
 """A Sync's status and an Operation's outcome, each derived once from the result of a run."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 from gitopsd.model.findings import Finding, errors
-from gitopsd.model.health import HealthState
 from gitopsd.model.record import Json
 from gitopsd.model.resources import (
-    AppliedCommit,
     Condition,
     OperationStatus,
     Outcome,
@@ -19,41 +17,43 @@ from gitopsd.model.snapshot import Commit
 from gitopsd.planning.outcomes import COMMIT_FAILURES, RunOutcome
 from gitopsd.planning.promotion import gates
 from gitopsd.planning.promotion.soaks import next_soaks
-from gitopsd.planning.records import MOST_ITEMS, stored_changes, stored_holds
+from gitopsd.planning.records import (
+    MOST_ITEMS,
+    listed_holds,
+    operation_changes,
+    packed_changes,
+    stored_holds,
+    whole_hold,
+)
+from gitopsd.reconcile.sync import commits
 from gitopsd.reconcile.sync.result import Result
 
-_COMMITS_KEPT = 30
-_SETTLING = timedelta(minutes=1)
+_NOT_PLANNED = (RunOutcome.COMMIT_REFUSED, RunOutcome.CLUSTER_FAILED)
+"""What the commit before left held is still not applied, though this run cannot see it."""
 
 
 def next_status(sync: Sync, result: Result, now: datetime) -> SyncStatus:
     old, source = sync.status, result.source
-    health = result.health.state
     update: Json = {
         "observed_generation": sync.metadata.generation,
         "fetched": source.tip.commit if source.tip else old.fetched,
         "source_error": source.error,
         "promotion": result.promotion,
         "findings": _first(result.findings),
-        "health": health,
+        "health": result.health.state,
         "unhealthy": result.health.unhealthy,
         "unhealthy_count": result.health.unhealthy_count,
     }
     if result.holds is not None:
-        since = {hold.id: hold.since for hold in old.holds}
-        holds = [
-            hold.model_copy(update={"since": since.get(hold.id, now)}) for hold in result.holds
-        ]
         update |= {
-            "holds": stored_holds(holds),
+            **_holds(old, result, now),
             "waits": tuple(result.waits[:MOST_ITEMS]),
             "pending": result.pending,
+            "packed_pending": packed_changes(result.unwritten),
             "objects": result.health.objects,
             "drifted": result.drifted,
         }
-    if result.outcome is RunOutcome.APPLIED and result.commit:
-        update |= {"revision": result.commit.id, "applied": _applied(old, result, health, now)}
-    status = old.model_copy(update=update)
+    status = old.model_copy(update=update | commits.progress(old, result, now))
     conditions = (
         _condition(sync, "Ready", *_ready(status, result), now),
         _condition(sync, "Healthy", *_healthy(old, status), now),
@@ -75,9 +75,9 @@ def outcome_of(result: Result) -> OperationStatus:
         message=str(problems[0]) if failed and problems else "",
         revision=result.commit.id if result.commit else "",
         started=result.started,
-        changes=stored_changes(result.changes),
-        change_count=len(result.changes),
-        holds=stored_holds(result.holds or ()),
+        commit=result.commit,
+        **operation_changes(result.changes),
+        holds=listed_holds(result.holds or ()),
         waits=tuple(result.waits[:MOST_ITEMS]),
         findings=_first(findings if failed else [f.as_warning() for f in findings]),
     )
@@ -98,25 +98,14 @@ def _first(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda finding: finding.severity != "error")[:MOST_ITEMS])
 
 
-def _applied(
-    old: SyncStatus, result: Result, health: HealthState, now: datetime
-) -> tuple[AppliedCommit, ...]:
-    assert result.commit is not None
-    known = next((commit for commit in old.applied if commit.id == result.commit.id), None)
-    current = known or AppliedCommit(**dict(result.commit), applied_at=now)
-    healthy = health == "healthy" and not result.holds and not result.waits
-    # Just after a write, an operator's status may still describe what came before.
-    if not healthy and health != "failed" and now - current.applied_at > _SETTLING:
-        healthy = current.healthy
-    if known and old.pin:  # A rollback neither reorders the past nor revises it.
-        current = current.model_copy(update={"healthy": healthy or known.healthy})
-        return tuple(current if commit is known else commit for commit in old.applied)
-    others = (commit for commit in old.applied if commit is not known)
-    commits = [current.model_copy(update={"healthy": healthy}), *others]
-    kept = commits[:_COMMITS_KEPT]
-    if not any(commit.healthy for commit in kept):
-        kept += [commit for commit in commits if commit.healthy][:1]
-    return tuple(kept)
+def _holds(old: SyncStatus, result: Result, now: datetime) -> Json:
+    """Each keeps the time at which it first came."""
+    since = {hold.id: hold.since for hold in old.holds}
+    holds = [h.model_copy(update={"since": since.get(h.id, now)}) for h in result.holds or ()]
+    if result.commit is None or result.outcome in _NOT_PLANNED:
+        holds[:0] = (whole_hold(hold) for hold in old.holds if not hold.changes[0].healing)
+    stored = stored_holds(holds)
+    return {"holds": stored, "more_holds": len(holds) - len(stored)}
 
 
 Truth = Literal["True", "False", "Unknown"]

@@ -77,7 +77,7 @@ def _changes(operation: Operation, limits: Limits) -> Iterator[Line]:
 
 def _tally(operation: Operation) -> str:
     status = operation.status
-    held = sum(len(hold.changes) for hold in status.holds)
+    held = sum(hold.change_count or len(hold.changes) for hold in status.holds)
     complete = status.change_count <= len(status.changes)
     healed = sum(change.healing for change in status.changes)
     written = words.change_tally((one for one in status.changes if not one.healing), done=True)
@@ -97,21 +97,39 @@ def _summary(sync: Sync, operation: Operation) -> str:
     start = status.started or operation.metadata.creation_timestamp
     end = start + parse_duration(spec.duration) if start and spec.duration else None
     until = words.ahead(end) if end else "it is resumed"
-    if spec.action == "rollback" and status.holds:
-        return f"Pinned {sync.name} to {commit}, but part of the rollback is held: {tally}."
+    if spec.action == "rollback":
+        return _of_rollback(sync, operation)
     if spec.action == "sync" and sync.spec.after and not commit:
         return f"No commit may be applied to {sync.name} yet."
+    if spec.only:
+        return f"Healed only what was named in {sync.name}: {tally}."
+    if spec.end and spec.object and advice.ack_of(sync, spec.object):
+        return f"Ended the ack of {spec.object}: {advice.after_ack(sync)}."
+    if spec.end or spec.extend:
+        return words.sentence(status.message)
     if spec.action == "resume" and not (sync.status.suspension or sync.status.pin):
         return f"{sync.name} was neither suspended nor pinned: {tally}."
     return {
         "sync": f"Synced {sync.name} to {commit}: {tally}.",
         "approve": f"Approved in {sync.name} at {commit}: {tally}.",
-        "rollback": f"Rolled {sync.name} back to {commit}: {tally}. It is pinned until resumed.",
         "promote": f"Promoted {commit} to {sync.name} without the wait: {tally}.",
         "resume": f"Resumed {sync.name}" + (f": {tally}." if _tally(operation) else "."),
         "suspend": f"Suspended {sync.name} until {until}. Drift is still reported.",
-        "ack": f"Acknowledged {spec.object}: no healing and no alerts until {until}.",
+        "ack": f"Acknowledged {spec.object}: no healing and no alerts until {until}. "
+        f"Then {advice.after_ack(sync)}.",
     }[spec.action]
+
+
+def _of_rollback(sync: Sync, operation: Operation) -> str:
+    status, tally = operation.status, _tally(operation)
+    commit = words.short(status.revision)
+    if status.holds or status.waits:
+        extent = "part of the rollback" if status.change_count else "the rollback"
+        state = "is held" if status.holds else "waits"
+        return f"Pinned {sync.name} to {commit}, but {extent} {state}: {tally}."
+    if all(change.healing for change in status.changes):
+        return f"Pinned {sync.name} to {commit}. Nothing was rolled back: it was already so."
+    return f"Rolled {sync.name} back to {commit}: {tally}. It is pinned until resumed."
 
 
 def _next(sync: Sync, operation: Operation) -> Iterator[Line]:
@@ -137,8 +155,8 @@ def _row(operation: Operation, limits: Limits) -> tuple[Span, ...]:
     elif spec.automatic:
         facts = [_tally(operation), reason and f"({reason})"]
     else:
-        lasting = f"for {spec.duration}" if spec.duration else ""
-        facts = [str(spec.object or ""), lasting, _tally(operation), reason and f'"{reason}"']
+        objects = words.listing([str(one) for one in (spec.object, *spec.only) if one], limits.rows)
+        facts = [objects, words.lasting(spec), _tally(operation), reason and f'"{reason}"']
     error = values.cut(status.message, limits.width) if tone == "bad" else ""
     what = " ".join(filter(None, facts))
     return (

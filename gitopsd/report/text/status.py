@@ -94,13 +94,7 @@ def _who(control: Control) -> str:
 
 
 def _pauses(sync: Sync) -> Iterator[Line]:
-    status = sync.status
-    if suspension := advice.in_force(status.suspension):
-        yield marked("warn", "suspended ", words.control(suspension))
-    if status.pin:
-        yield marked(
-            "warn", f"pinned to {words.short(status.pin.commit)} ", words.control(status.pin)
-        )
+    return (marked("warn", pause) for pause in advice.pauses(sync))
 
 
 def _acks(sync: Sync, limit: int | None) -> Iterator[Line]:
@@ -121,7 +115,7 @@ def _standing(view: SyncView) -> tuple[Tone, str]:
     if advice.at_tip(view):
         return "good", "at the tip"
     if status.pin:
-        return "warn", "pinned, partly applied" if status.holds else "pinned"
+        return "warn", "pinned" if advice.at_pin(view.sync) else "pinned, partly applied"
     tip = view.tip or status.fetched
     return "warn", "partly applied" if tip and tip.id == status.revision else "behind"
 

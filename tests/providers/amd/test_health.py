@@ -82,9 +82,10 @@ def test_a_failed_node_is_named(word):
 def test_remedies_first_stop_healing_and_keep_a_name_one_word():
     found = rollout(**{"n2; reboot": module("Drain-Failed")})
 
-    ack, _pause, retry, _resume = (shlex.split(remedy.command) for remedy in found.remedies)
+    ack, _pause, retry, _resume, end = (shlex.split(one.command) for one in found.remedies)
 
     assert ack[:4] == ["gitopsd", "ack", "prod", "DeviceConfig/gpu/a"]
+    assert end == [*ack[:4], "--end"]
     assert retry[:4] == ["kubectl", "label", "node", "n2; reboot"]
 
 

@@ -147,7 +147,7 @@ def test_the_printed_commands_pause_retry_and_resume(kube, kubectl, namespace, l
     kube.apply(config(namespace=namespace, driver={"upgradePolicy": {}}))
     status = {"nodeModuleStatus": {"n1": {"status": "Drain-Failed"}}}
     kube.set_status("DeviceConfig", "a", status, namespace)
-    _ack, *commands = AMD.health(kube.get("DeviceConfig", "a", namespace), live()).remedies
+    _ack, *commands, _end = AMD.health(kube.get("DeviceConfig", "a", namespace), live()).remedies
 
     limits = []
     for remedy in commands:

@@ -63,10 +63,11 @@ def test_a_rollout_is_shown_node_by_node_and_the_commands_for_a_stuck_one_work(
     installation.upgrade_state("gpu-2", "upgrade-failed")
     stuck = installation.health()
     assert (stuck.state, "stuck on gpu-2" in stuck.message) == ("failed", True)
-    ack, pause, rollback, delete, uncordon, resume = (
+    ack, pause, rollback, delete, uncordon, resume, end = (
         shlex.split(r.command) for r in stuck.remedies
     )
     assert ack[:4] == ["gitopsd", "ack", "prod", "ClusterPolicy/cluster-policy"]
+    assert end[:5] == [*ack[:4], "--end"]
     assert rollback[:3] == ["gitopsd", "rollback", "prod"]
     assert {installation.namespace, "spec.nodeName=gpu-2"} < set(delete)
     for command, limit in ((pause, 0), (delete, 0), (uncordon, 0), (resume, "25%")):

@@ -24,7 +24,8 @@ def _remedy(purpose: str, *words: str) -> Remedy:
 
 
 def _steer(config: DeviceConfig, stuck: Sequence[str]) -> Iterator[Remedy]:
-    yield _acknowledge(config)
+    why = ("--reason", "pausing the driver rollout", "--for", "4h")
+    yield _ack(config, "Keep gitopsd from undoing the pause", *why)
     # Unlike `enable: false`, a limit of 0 lets the nodes under way finish and lose their taint.
     if not config.upgrades_stall:
         yield _limit(config, "Pause the rollout; nodes under way finish", 0)
@@ -33,15 +34,16 @@ def _steer(config: DeviceConfig, stuck: Sequence[str]) -> Iterator[Remedy]:
         yield _remedy(purpose, "kubectl", "label", "node", *stuck, RETRY_LABEL, "--overwrite")
     limit = 1 if config.upgrades_stall else config.max_unavailable
     yield _limit(config, "Resume the rollout, retries included", limit)
+    yield _ack(config, "Let gitopsd look after it again", "--end")
 
 
-def _acknowledge(config: DeviceConfig) -> Remedy:
+def _ack(config: DeviceConfig, purpose: str, *options: str) -> Remedy:
     labels = labels_of(config.body)
     words = [labels[SYNC_LABEL]] if SYNC_LABEL in labels else []
-    words += [str(config.id), "--reason", "pausing the driver rollout", "--for", "4h"]
+    words += [str(config.id), *options]
     if (namespace := labels.get(SYNC_NAMESPACE_LABEL, DEFAULT_NAMESPACE)) != DEFAULT_NAMESPACE:
         words += ["-n", namespace]
-    return _remedy("Keep gitopsd from undoing the pause", "gitopsd", "ack", *words)
+    return _remedy(purpose, "gitopsd", "ack", *words)
 
 
 def _limit(config: DeviceConfig, purpose: str, limit: int | str) -> Remedy:

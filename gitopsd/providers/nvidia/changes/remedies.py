@@ -48,6 +48,7 @@ def remedies(
                 "End the pause, if it still stands",
                 _limit(holder, 1 if limit in (0, "0%") else limit),
             ),
+            ("Let gitopsd look after it again", _unprotect(holder)),
         ]
     return tuple(Remedy(purpose=purpose, command=shlex.join(words)) for purpose, words in steps)
 
@@ -85,6 +86,12 @@ def _protect(holder: Json) -> list[str]:
     if SYNC_LABEL in labels_of(holder):
         return _gitopsd(holder, "ack", str(ObjectId.of(holder)), *why)
     return _gitopsd(holder, "suspend", *why)
+
+
+def _unprotect(holder: Json) -> list[str]:
+    if SYNC_LABEL in labels_of(holder):
+        return _gitopsd(holder, "ack", str(ObjectId.of(holder)), "--end")
+    return _gitopsd(holder, "resume")
 
 
 def _gitopsd(body: Json, verb: str, *arguments: str) -> list[str]:

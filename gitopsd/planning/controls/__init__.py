@@ -1,6 +1,6 @@
 """Suspensions, pins and acknowledgements: setting them, their expiry, and what they permit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from gitopsd.model.resources import (
     Ack,
     AppliedCommit,
     Control,
+    OperationAction,
     OperationSpec,
     Pin,
     Sync,
@@ -24,6 +25,7 @@ C = TypeVar("C", bound=Control)
 
 _LONGEST_WARNING = timedelta(hours=24)
 _MOST_ACKS = 200
+_LONGEST_REASON = 4000
 
 
 def standing_policy(sync: Sync, now: datetime) -> SyncPolicy:
@@ -50,8 +52,7 @@ def rollback_target(status: SyncStatus, wanted: str | None) -> AppliedCommit:
         found = [c for c in status.applied if len(wanted) >= 4 and c.id.startswith(wanted.lower())]
         message = f"{wanted} is not one commit that this Sync has applied"
     else:
-        current = next((i for i, c in enumerate(status.applied) if c.id == status.revision), -1)
-        found = [commit for commit in status.applied[current + 1 :] if commit.healthy][:1]
+        found = list(filter(None, [status.last_healthy]))
         message = "no earlier commit of this Sync was seen healthy"
     if len(found) == 1:
         return found[0]
@@ -61,41 +62,73 @@ def rollback_target(status: SyncStatus, wanted: str | None) -> AppliedCommit:
 
 
 def with_control(sync: Sync, request: OperationSpec, now: datetime) -> tuple[SyncStatus, Notice]:
-    """For every action but sync and approve."""
-    status = sync.status
-    if request.action == "resume":
-        resumed = status.model_copy(update={"suspension": None, "pin": None})
-        paused = status.suspension or status.pin
-        summary = f"Resumed by {request.by}" if paused else "It was neither suspended nor pinned"
-        return resumed, Notice("control", summary, request.reason)
+    """The status with the request's suspension, pin or ack set or ended."""
+    update, summary = _CONTROLS[request.action](sync.status, request, now)
+    paused = update.get("suspension") or update.get("pin")
+    command = f"gitopsd resume {sync.name}" if paused else ""
+    notice = Notice("control", summary, request.reason, command)
+    return sync.status.model_copy(update=update), notice
+
+
+def _suspend(status: SyncStatus, request: OperationSpec, now: datetime) -> tuple[Json, str]:
+    standing = status.suspension
+    if not request.extend:
+        lasting = f" for {request.duration}" if request.duration else ""
+        return {"suspension": _control(request, now)}, f"Suspended{lasting} by {request.by}"
+    if standing is None:
+        raise failure("sync/bad-request", "there is no suspension to extend", "Suspend it anew.")
+    added = request.duration and _duration(request.duration)
+    until = standing.until + added if standing.until and added else None
+    remark = request.reason.strip() and f"; extended by {request.by}: {request.reason}"
+    reason = (standing.reason + remark)[:_LONGEST_REASON]
+    longer = standing.model_copy(update={"until": until, "reason": reason, "announced": False})
+    lasting = f"for a further {request.duration}" if until else "until it is resumed"
+    return {"suspension": longer}, f"Suspension extended by {request.by}, {lasting}"
+
+
+def _resume(status: SyncStatus, request: OperationSpec, now: datetime) -> tuple[Json, str]:
+    paused = status.suspension or status.pin
+    summary = f"Resumed by {request.by}" if paused else "It was neither suspended nor pinned"
+    return {"suspension": None, "pin": None}, summary
+
+
+def _pin(status: SyncStatus, request: OperationSpec, now: datetime) -> tuple[Json, str]:
+    control = dict(_control(request, now)) | {"until": None}
+    pin = Pin(**control, commit=rollback_target(status, request.commit).id)
+    return {"pin": pin}, f"Pinned to {pin.commit[:8]} by {request.by}"
+
+
+def _promote(status: SyncStatus, request: OperationSpec, now: datetime) -> tuple[Json, str]:
+    promoted = Pin(**dict(_control(request, now)) | {"until": None}, commit=request.commit or "")
+    return {"promoted": promoted}, f"The wait for {promoted.commit[:8]} skipped by {request.by}"
+
+
+def _ack(status: SyncStatus, request: OperationSpec, now: datetime) -> tuple[Json, str]:
+    target = request.object
+    others = tuple(ack for ack in status.acks if target and ack.object.id != target.id)
+    if target and request.end:
+        ended = len(others) < len(status.acks)
+        summary = f"The ack of {target} ended by {request.by}"
+        return {"acks": others}, summary if ended else f"{target} was not acknowledged"
+    if target is None or request.duration is None or len(others) >= _MOST_ACKS:
+        message = f"an ack needs an object and a duration, and a Sync takes {_MOST_ACKS} of them"
+        raise failure("sync/bad-request", message, "To protect more at once, suspend it.")
+    ack = Ack(**dict(_control(request, now)), object=target)
+    summary = f"Drift on {target} acknowledged for {request.duration} by {request.by}"
+    return {"acks": (*others, ack)}, summary
+
+
+_CONTROLS: dict[
+    OperationAction, Callable[[SyncStatus, OperationSpec, datetime], tuple[Json, str]]
+] = {"suspend": _suspend, "resume": _resume, "rollback": _pin, "promote": _promote, "ack": _ack}
+"""Each gives the fields of the status that change, and a sentence that says so."""
+
+
+def _control(request: OperationSpec, now: datetime) -> Control:
     if not request.reason.strip():
         raise failure("sync/bad-request", f"{request.action} needs a reason", "Pass --reason.")
     until = now + _duration(request.duration) if request.duration else None
-    control: Json = {"by": request.by, "reason": request.reason, "since": now, "until": until}
-    lasting = f" for {request.duration}" if until else ""
-    update: Json
-    if request.action == "suspend":
-        update, what = {"suspension": Control(**control)}, f"Suspended{lasting}"
-    elif request.action == "promote":
-        commit = request.commit or ""
-        update = {"promoted": Pin(**control | {"until": None}, commit=commit)}
-        what = f"The wait for {commit[:8]} skipped"
-    elif request.action == "rollback":
-        commit = rollback_target(status, request.commit).id
-        update = {"pin": Pin(**control | {"until": None}, commit=commit)}
-        what = f"Rolled back to {commit[:8]}"
-    else:
-        if request.object is None or until is None or len(status.acks) >= _MOST_ACKS:
-            message = (
-                f"an ack needs an object and a duration, and a Sync takes {_MOST_ACKS} of them"
-            )
-            raise failure("sync/bad-request", message, "To protect more at once, suspend it.")
-        others = [ack for ack in status.acks if ack.object.id != request.object.id]
-        update = {"acks": (*others, Ack(**control, object=request.object))}
-        what = f"Drift on {request.object} acknowledged{lasting}"
-    command = "" if request.action in ("ack", "promote") else f"gitopsd resume {sync.name}"
-    notice = Notice("control", f"{what} by {request.by}", request.reason, command)
-    return status.model_copy(update=update), notice
+    return Control(by=request.by, reason=request.reason, since=now, until=until)
 
 
 def aged(sync: Sync, now: datetime) -> tuple[SyncStatus, list[Notice]]:
@@ -109,15 +142,18 @@ def aged(sync: Sync, now: datetime) -> tuple[SyncStatus, list[Notice]]:
             return None
         if control.until and not control.announced and now >= _warning_time(control, control.until):
             summary = f"{what} expires in {format_duration(control.until - now)}"
-            notices.append(Notice("expiry", summary, cause, f"{command} --reason R --for 2h"))
+            notices.append(Notice("expiry", summary, cause, f"{command} --for 2h"))
             return control.model_copy(update={"announced": True})
         return control
 
     status, name = sync.status, sync.name
     suspension = status.suspension and age(
-        status.suspension, "The suspension", f"gitopsd suspend {name}"
+        status.suspension, "The suspension", f"gitopsd suspend {name} --extend"
     )
-    acks = (age(a, f"The ack of {a.object}", f"gitopsd ack {name} {a.object}") for a in status.acks)
+    acks = (
+        age(a, f"The ack of {a.object}", f"gitopsd ack {name} {a.object} --reason R")
+        for a in status.acks
+    )
     update = {"suspension": suspension, "acks": tuple(filter(None, acks))}
     return status.model_copy(update=update), notices
 
@@ -135,7 +171,7 @@ def moments(sync: Sync, now: datetime) -> Iterator[datetime]:
 
 
 def _holds(control: Control | None, now: datetime) -> bool:
-    return control is not None and (control.until is None or now < control.until)
+    return control is not None and control.in_force(now)
 
 
 def _warning_time(control: Control, until: datetime) -> datetime:
