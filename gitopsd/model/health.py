@@ -29,6 +29,11 @@ class Health(Record):
     """A driver rollout, node by node."""
     remedies: tuple[Remedy, ...] = ()
 
+    def remarking(self, remark: str) -> "Health":
+        """With more to say, whatever its state."""
+        message = "; ".join(filter(None, (self.message, remark)))
+        return self.model_copy(update={"message": message}) if remark else self
+
 
 class ObjectHealth(Health):
     object: ObjectRef

@@ -77,11 +77,10 @@ class ComparisonResult:
 
     def plan(self, policy: SyncPolicy, *, with_healing: bool) -> Plan:
         chosen = self.select(policy)
-        shown = [
-            batch
-            for steps in (self.waiting, self.refused)
-            for batch in find_holds(steps, self.scene, policy)
-        ]
+        # What waits meets the cluster as the other changes leave it.
+        later = Scene(self.scene.wanted, self.scene.after(self.changes), self.scene.context)
+        shown = find_holds(self.waiting, later, policy)
+        shown += find_holds(self.refused, self.scene, policy)
         batches = [batch for batch in chosen.batches + shown if not batch.healing]
         batches += _healing_beside(batches, chosen.batches) if with_healing else []
         steps = sorted((step for batch in batches for step in batch.steps), key=lambda s: s.id)

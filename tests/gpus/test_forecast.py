@@ -213,3 +213,33 @@ def test_a_sync_holds_edits_of_config_maps_nodes_and_the_operator(cluster, insta
     cluster.commit(*intent(keys="ab"))
     cluster.sync(code=1)
     assert changed(cluster.approve()) == {("update", "kmod")}
+
+
+def test_the_config_map_that_a_policy_leaves_is_no_loss_while_it_waits(cluster, namespace):
+    def intent(replicas):
+        policy = {"driver": {"version": "580.82.07"}}
+        return [definition(policy, namespace=namespace, timeSlicing={"replicas": replicas})]
+
+    cluster.start(*intent(2))
+    [old] = (c for c in cluster.kube.list("ConfigMap", namespace) if "any" in c.get("data", ()))
+    reader = gpu_pod("plugin", namespace, "gpu-1", gpus=0)
+    reader["spec"]["volumes"] = [{"name": "c", "configMap": {"name": old["metadata"]["name"]}}]
+    cluster.kube.apply(reader)
+    cluster.commit(*intent(4))
+
+    plan = cluster.plan()
+
+    assert (len(plan["waits"]), plan["holds"], plan["verdict"]) == (1, [], "safe")
+
+
+def test_another_operator_than_git_names_is_told_before_anything_changes(
+    cluster, installation, namespace
+):
+    [wanted] = inputs.documents("operator-mismatch-silent", {": gpu-operator": f": {namespace}"})
+    cluster.start(wanted)
+    image = f"nvcr.io/nvidia/gpu-operator:{OLD}"
+    cluster.kube.apply(deployment("gpu-operator", namespace, image=image))
+    words = f"written for NVIDIA GPU operator {NEW}, but {OLD} runs"
+
+    for command in (["sync"], ["plan", cluster.repo.path], ["status"]):
+        assert words in " ".join(cluster.text(*command, code=None).out.split())

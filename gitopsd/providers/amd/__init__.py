@@ -58,6 +58,7 @@ class AmdProvider(Provider):
             yield from check_profiles(desired, config, objects, context)
         if configs:
             yield from check_coverage(configs, objects, context)
+            yield from running.check_operator(objects, context)
 
     def operator_version(self, body: Json, context: Context) -> str | None:
         return running.operator_version(body, context)
@@ -80,7 +81,7 @@ class AmdProvider(Provider):
 
     def health(self, live: Json, context: Context) -> Health:
         version = running.running_version(context) or running.labelled_version(live)
-        return health_of(DeviceConfig(live, version))
+        return health_of(DeviceConfig(live, version)).remarking(running.mismatch(live, context))
 
     def pools(self, context: Context) -> Iterable[Pool]:
         from gitopsd.providers.amd.pools import pools

@@ -1,6 +1,9 @@
 """Which release of the operator a DeviceConfig is meant for, and which one runs."""
 
+from collections.abc import Iterator
+
 from gitopsd.model.desired import DesiredSet
+from gitopsd.model.findings import Finding
 from gitopsd.model.live import Query
 from gitopsd.model.objects import DEPLOYMENT, VERSION_LABEL, ObjectId, labels_of
 from gitopsd.model.paths import dig
@@ -53,15 +56,26 @@ def read(body: Json, context: Context) -> DeviceConfig:
     return DeviceConfig(body, operator_version(body, context))
 
 
+def mismatch(body: Json, context: Context) -> str:
+    """Says so where another operator runs than the one that a DeviceConfig is written for."""
+    wanted = labelled_version(body)
+    running = wanted and running_version(context)
+    # `v1.5` stands for any release of that series.
+    if not running or f"{running}.".startswith(f"{wanted}."):
+        return ""
+    return (
+        f"it is written for AMD GPU operator {wanted}, but {running} runs: "
+        f"install {wanted}, or set operatorVersion to {running}"
+    )
+
+
 def waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
-    waiting = {}
-    for desired in objects.of_kind(DEVICE_CONFIG):
-        wanted = labelled_version(desired.body)
-        running = wanted and not desired.writer and running_version(context)
-        # `v1.5` stands for any release of that series.
-        if running and not f"{running}.".startswith(f"{wanted}."):
-            waiting[desired.id] = (
-                f"it is written for AMD GPU operator {wanted}, but {running} runs: "
-                f"install {wanted}, or set operatorVersion to {running}"
-            )
-    return waiting
+    own = (desired for desired in objects.of_kind(DEVICE_CONFIG) if not desired.writer)
+    return {desired.id: why for desired in own if (why := mismatch(desired.body, context))}
+
+
+def check_operator(objects: DesiredSet, context: Context) -> Iterator[Finding]:
+    for id, why in waits(objects, context).items():
+        if desired := objects.get(id):
+            path, hint = ("metadata", "labels", VERSION_LABEL), "Until then, any change waits."
+            yield desired.finding("amd/operator-mismatch", path, why, hint, "warning")

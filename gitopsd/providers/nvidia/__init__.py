@@ -88,7 +88,7 @@ class NvidiaProvider(Provider):
     def health(self, live: Json, context: Context) -> Health:
         from gitopsd.providers.nvidia.changes.health import health
 
-        return health(live, context)
+        return health(live, context).remarking(site.mismatch(live, context))
 
     def operand_drift(self, live: State, context: Context) -> Iterable[OperandDrift]:
         from gitopsd.providers.nvidia.changes.drift import operand_drift

@@ -1,6 +1,6 @@
 """An NvidiaGPU as a ClusterPolicy, a time-slicing ConfigMap and NVIDIADrivers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import yaml
 
@@ -13,12 +13,13 @@ from gitopsd.model.record import Json
 from gitopsd.model.validation import validate
 from gitopsd.providers.kubernetes.manifests import without_nulls
 from gitopsd.providers.nvidia.chart.mapping import default_spec
-from gitopsd.providers.nvidia.definition import NvidiaGPUSpec, TimeSlicing
+from gitopsd.providers.nvidia.definition import DriverPool, NvidiaGPUSpec, TimeSlicing
 from gitopsd.providers.nvidia.inheritance import INHERITED, RENAMED, pool_spec
 from gitopsd.providers.nvidia.names import DEFINITION, PLUGIN_CONFIG, USUAL_NAMESPACE
 from gitopsd.providers.nvidia.releases import NEWEST, find_release, spelled
 
 SLICING_KEY = "any"
+_NEVER_LENT = ("default", "nodeSelector", "nodeAffinity")
 _UNSHARED = "version: v1\n"
 _POLICY = ("spec", "policy")
 _SLICING = ("spec", "timeSlicing")
@@ -48,7 +49,8 @@ def expand(definition: Document) -> Expansion:
     if wanted.driver_pools:
         spec = merge_patch(spec, {"driver": {"useNvidiaDriverCRD": True}})
         mounts.insert(0, Mount(("spec", "driver", "useNvidiaDriverCRD"), _POOLS))
-        others += [_pool(definition, i, spec, version) for i in range(len(wanted.driver_pools))]
+        indexes, lender = range(len(wanted.driver_pools)), _lender(wanted.driver_pools)
+        others += [_pool(definition, index, spec, version, lender) for index in indexes]
     body = {
         "apiVersion": "nvidia.com/v1",
         "kind": "ClusterPolicy",
@@ -100,10 +102,17 @@ def _slicing_config(definition: Document, wanted: NvidiaGPUSpec) -> Desired:
     return Desired(body, definition, (*mounts, namespace))
 
 
-def _pool(definition: Document, index: int, policy: Json, version: str) -> Desired:
+def _pool(
+    definition: Document, index: int, policy: Json, version: str, lender: int | None
+) -> Desired:
     here: FieldPath = (*_POOLS, index)
     pool = dig(definition.body, *here)
-    spec = pool_spec(policy, pool.get("driver") or {}, find_release(version) or NEWEST)
+    patch, sources = pool.get("driver") or {}, [(*here, "driver")]
+    if lender is not None and not _names_image(policy, patch):
+        sources.append((*_POOLS, lender, "driver"))
+        lent = dig(definition.body, *sources[1])
+        patch = _patched({key: lent[key] for key in lent if key not in _NEVER_LENT}, patch)
+    spec = pool_spec(policy, patch, find_release(version) or NEWEST)
     if pool.get("nodeSelector"):
         spec["nodeSelector"] = pool["nodeSelector"]
     body = {
@@ -114,13 +123,30 @@ def _pool(definition: Document, index: int, policy: Json, version: str) -> Desir
     }
     mounts = (
         Mount(("spec", "nodeSelector"), (*here, "nodeSelector")),
-        Mount(("spec",), (*here, "driver")),
+        *(Mount(("spec",), source) for source in sources),
         *(Mount(("spec", *field), (*here, "driver", *name)) for field, name in RENAMED.items()),
         *(Mount(("spec", *field), (*_POLICY, *source)) for field, source in INHERITED.items()),
         Mount(("metadata", "name"), (*here, "name")),
         _VERSION,
     )
     return Desired(body, definition, mounts)
+
+
+def _lender(pools: Sequence[DriverPool]) -> int | None:
+    """The pool that stands in for `policy.driver` where that names no image, as after an import."""
+    able = (index for index, pool in enumerate(pools) if pool.driver.get("repository"))
+    return min(able, key=lambda index: pools[index].driver.get("default") is not True, default=None)
+
+
+def _names_image(policy: Json, patch: Json) -> bool:
+    driver = merge_patch(policy.get("driver"), patch)
+    return bool(driver.get("repository")) or "/" in str(driver.get("image", ""))
+
+
+def _patched(first: Json, second: Json) -> Json:
+    """Two merge patches as one. Its nulls stay."""
+    maps = (key for key in second if all(isinstance(p.get(key), dict) for p in (first, second)))
+    return first | second | {key: _patched(first[key], second[key]) for key in maps}
 
 
 def _contradictions(definition: Document, wanted: NvidiaGPUSpec, version: str) -> Iterator[Finding]:

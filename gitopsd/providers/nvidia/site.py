@@ -107,6 +107,14 @@ def operator_version(body: Json, context: Context) -> str | None:
     return labelled_version(body) or running_version(context)
 
 
+def mismatch(body: Json, context: Context) -> str:
+    """Says so where another operator runs than the one that a resource is written for."""
+    wanted, running = labelled_version(body), running_version(context)
+    if not (wanted and running) or wanted == running:
+        return ""
+    return f"the {body['kind']} is written for NVIDIA GPU operator {wanted}, but {running} runs"
+
+
 def site_of(version: str | None, context: Context) -> Site:
     version = version or NEWEST.version
     release = find_release(version) or NEWEST

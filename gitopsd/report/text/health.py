@@ -56,6 +56,9 @@ def health(view: SyncView, limit: int | None) -> Iterator[Line]:
         yield from more(number - len(shown))
     elif number > len(shown):
         yield line((f"… and {number - len(shown):,} more, which the record does not list", "dim"))
+    remarks = [one for one in view.objects if one.state == "healthy" and one.message]
+    for one in words.first(remarks, limit)[0]:
+        yield from _object(one, None)
 
 
 def _object(one: ObjectHealth, node_limit: int | None) -> Iterator[Line]:

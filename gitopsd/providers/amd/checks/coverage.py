@@ -10,12 +10,12 @@ from gitopsd.model.fleet import Node
 from gitopsd.model.live import Query
 from gitopsd.model.objects import (
     SYNC_LABEL,
-    Kind,
     ObjectId,
     labels_of,
 )
 from gitopsd.model.ownership import is_kept
 from gitopsd.model.record import Json
+from gitopsd.providers.amd.checks.vendors import NVIDIA_POLICY, check_vendors
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.labels import Selector, can_meet, covers, shown
 from gitopsd.providers.amd.releases import DEVICE_CONFIG, GPU_NODE_LABELS, RESOURCE_DOMAIN
@@ -25,7 +25,6 @@ from gitopsd.providers.wording import listed
 Configs = Mapping[Desired, DeviceConfig]
 
 _SELECTOR = ("spec", "selector")
-_NVIDIA_POLICY = Kind("nvidia.com", "ClusterPolicy")
 _NVIDIA_LABELS = ("nvidia.com/", "feature.node.kubernetes.io/pci-10de")
 
 
@@ -59,6 +58,7 @@ def check_coverage(configs: Configs, objects: DesiredSet, context: Context) -> I
             yield from _overlap(later, wanted[later], wanted[earlier], context.nodes, hint)
     for desired, config in configs.items():
         yield from _selection(desired, config, context.nodes)
+        yield from check_vendors(desired, config, objects, context)
     outside = _outside(objects, context)
     yield from _live_overlaps(wanted, outside, context)
     staying = [*wanted.values(), *(other for other, leaving in outside if not leaving)]
@@ -143,7 +143,7 @@ def _selection(desired: Desired, config: DeviceConfig, nodes: Sequence[Node]) ->
 def _unselected(
     desired: Desired, claimants: Sequence[Claimant], objects: DesiredSet, context: Context
 ) -> Iterator[Finding]:
-    only_vendor = not objects.of_kind(_NVIDIA_POLICY)
+    only_vendor = not objects.of_kind(NVIDIA_POLICY)
     left = [
         node
         for node in context.nodes

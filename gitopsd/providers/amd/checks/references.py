@@ -7,19 +7,15 @@ from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.findings import Finding, Severity
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import CRD, SECRET, Kind, ObjectId
-from gitopsd.model.paths import FieldPath, dig, format_path
+from gitopsd.model.paths import FieldPath, format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import EXPORTER, Reference
 from gitopsd.providers.context import Context
+from gitopsd.providers.made_secrets import will_be_made
 
 _SERVICE_MONITOR = Kind("monitoring.coreos.com", "ServiceMonitor")
 _SERVICE_MONITOR_CRD = ObjectId(*CRD, "", "servicemonitors.monitoring.coreos.com")
-_SECRET_MAKERS: dict[Kind, FieldPath] = {
-    Kind("external-secrets.io", "ExternalSecret"): ("spec", "target", "name"),
-    Kind("bitnami.com", "SealedSecret"): ("metadata", "name"),
-    Kind("cert-manager.io", "Certificate"): ("spec", "secretName"),
-}
 
 
 class Named(NamedTuple):
@@ -71,7 +67,7 @@ def _check_exists(
     desired: Desired, one: Named, objects: DesiredSet, context: Context
 ) -> Iterator[Finding]:
     id, path = one.id, (*one.path, "name")
-    if objects.get(id) or (id.type == SECRET and _is_made_by(objects, id)):
+    if objects.get(id) or will_be_made(id, objects):
         return
     exists = _exists(id, context)
     # Secrets are rarely kept in Git, so only a cluster can say that one is missing.
@@ -83,16 +79,6 @@ def _check_exists(
     hint = f"Create it in namespace {id.namespace}, or correct {format_path(path)}."
     severity: Severity = "error" if exists is False and one.reference.checked else "warning"
     yield desired.finding("amd/missing-reference", path, message, hint, severity)
-
-
-def _is_made_by(objects: DesiredSet, secret: ObjectId) -> bool:
-    """Refusing the commit would keep that Secret from ever being made."""
-    return any(
-        maker.id.namespace == secret.namespace
-        and dig(maker.body, *path, default=maker.id.name) == secret.name
-        for kind, path in _SECRET_MAKERS.items()
-        for maker in objects.of_kind(kind)
-    )
 
 
 def _name(body: Json) -> str:

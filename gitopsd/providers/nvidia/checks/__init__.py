@@ -8,10 +8,11 @@ from gitopsd.model.findings import Finding
 from gitopsd.model.objects import VERSION_LABEL
 from gitopsd.model.paths import dig
 from gitopsd.providers.context import Context
+from gitopsd.providers.nvidia.checks.compatibility import check_compatibility
 from gitopsd.providers.nvidia.checks.config_files import check_config_files
 from gitopsd.providers.nvidia.checks.ineffective import ineffective_in_policy, ineffective_in_pool
 from gitopsd.providers.nvidia.checks.pool_checks import check_pools
-from gitopsd.providers.nvidia.checks.references import missing, namespace_for
+from gitopsd.providers.nvidia.checks.references import missing, namespace_for, needs_of
 from gitopsd.providers.nvidia.checks.survey import Survey, faults_of, finding, survey
 from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
 from gitopsd.providers.nvidia.daemonsets.prediction import (
@@ -24,7 +25,7 @@ from gitopsd.providers.nvidia.daemonsets.prediction import (
 from gitopsd.providers.nvidia.names import DEFINITION, NVIDIA_DRIVER
 from gitopsd.providers.nvidia.releases import NEWEST, RELEASES
 from gitopsd.providers.nvidia.section import Section
-from gitopsd.providers.nvidia.site import Site, live_policies, operator_version, site_of
+from gitopsd.providers.nvidia.site import Site, live_policies, mismatch, operator_version, site_of
 from gitopsd.providers.wording import listed
 
 
@@ -43,13 +44,15 @@ def check(objects: DesiredSet, context: Context) -> Iterator[Finding]:
     for desired in (*found.policies[:1], *found.pools):
         is_pool = desired.id.type == NVIDIA_DRIVER
         operands = _pool_alone(desired, found) if is_pool else found.prediction.own
-        needs = (need for operand in operands for need in operand.needs)
+        needs = needs_of(operands)
         for fault in missing(needs, namespace_for(desired, context), objects, context):
             yield finding(desired, fault, "error" if fault.halts else "warning")
         if is_pool:
             yield from (finding(desired, fault) for fault in faults_of(operands))
             yield from ineffective_in_pool(desired, found.site.release)
+        yield from check_compatibility(desired, found.prediction)
         yield from _unpinned_driver(desired)
+    yield from _other_operator((*found.policies, *found.pools)[0], context)
 
 
 def check_policy(policy: Desired, context: Context) -> Iterable[Finding]:
@@ -112,6 +115,17 @@ def _unknown_version(desired: Desired, site: Site) -> Iterator[Finding]:
             f"gitopsd has no table for operator {site.version}: it assumes the rules and the "
             f"default images of {site.release.version}",
             "Set the versions of the images that matter to you, or upgrade gitopsd.",
+            "warning",
+        )
+
+
+def _other_operator(desired: Desired, context: Context) -> Iterator[Finding]:
+    if not desired.writer and (problem := mismatch(desired.body, context)):
+        yield desired.finding(
+            "nvidia/operator-mismatch",
+            ("metadata", "labels", VERSION_LABEL),
+            f"{problem}, so any change of it waits",
+            "Install that operator, or set operatorVersion to the one that runs.",
             "warning",
         )
 

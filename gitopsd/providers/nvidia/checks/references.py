@@ -1,16 +1,17 @@
 """The ConfigMaps and Secrets that a ClusterPolicy or NVIDIADriver names."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.live import Query, Unreadable
-from gitopsd.model.objects import SECRET, ObjectId
+from gitopsd.model.objects import ObjectId
 from gitopsd.model.paths import format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.daemonsets.daemonset import Fault, Need
+from gitopsd.providers.made_secrets import will_be_made
+from gitopsd.providers.nvidia.daemonsets.daemonset import Fault, Need, Operand
 from gitopsd.providers.nvidia.daemonsets.prediction import DELEGATING_POLICY, predict
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DEFINITION
 from gitopsd.providers.nvidia.queries import namespace_of
@@ -19,15 +20,25 @@ from gitopsd.providers.nvidia.site import Site, labelled_version, operator_names
 
 
 def references(body: Json) -> list[ObjectId]:
+    return sorted({ObjectId(*need.kind, "", need.name) for need in needs_in(body)})
+
+
+def needs_in(body: Json) -> list[Need]:
     """Those in force: what a disabled section names is not needed."""
     site = replace(Site(), release=find_release(labelled_version(body) or "") or NEWEST)
     if body["kind"] == CLUSTER_POLICY.kind:
         operands = predict(body, (), site.assuming_nodes()).own
     else:
         operands = predict(DELEGATING_POLICY, [body], site.assuming_nodes([body])).pooled
-    named = {(need.kind, need.name) for operand in operands for need in operand.needs}
-    named |= {(SECRET, name) for operand in operands for name in operand.pull_secrets if name}
-    return [ObjectId(*kind, "", name) for kind, name in sorted(named)]
+    return needs_of(operands)
+
+
+def needs_of(operands: Sequence[Operand]) -> list[Need]:
+    """A pull secret that many sections name is there once."""
+    pulls: dict[str, Need] = {}
+    for need in (need for operand in operands for need in operand.pull_needs):
+        pulls.setdefault(need.name, need)
+    return [*(need for operand in operands for need in operand.needs), *pulls.values()]
 
 
 def namespace_for(desired: Desired, context: Context) -> str:
@@ -45,12 +56,16 @@ def missing(
         wanted = (each.id for each in objects.of_kind(need.kind) if each.id.name == need.name)
         if any(not namespace or id.namespace == namespace for id in wanted):
             continue
+        if will_be_made(ObjectId(*need.kind, namespace, need.name), objects):
+            continue
         exists = _exists(need, namespace, context)
         if exists:
             continue
         place = f"namespace {namespace}" if namespace else "the operator's namespace"
         state = f"is not in the intent for {place}" if exists is None else f"is missing in {place}"
         outcome = "the operator stops at the driver" if need.halts else "its pods cannot start"
+        if "imagePullSecrets" in need.path:
+            outcome = "no private image can be pulled"
         yield Fault(
             code="nvidia/missing-reference",
             path=need.path,

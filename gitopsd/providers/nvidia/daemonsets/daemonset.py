@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gitopsd.model.fleet import Node
-from gitopsd.model.objects import CONFIG_MAP, Kind, digest
+from gitopsd.model.objects import CONFIG_MAP, SECRET, Kind, digest
 from gitopsd.model.paths import FieldPath, format_path
 from gitopsd.model.quantities import canonical_quantity
 from gitopsd.model.record import Json
@@ -102,6 +102,8 @@ class Operand:
     strategy: Json = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
+    pull_needs: list[Need] = field(default_factory=list)
+    """The pull secrets. They are no install setting, and a public image is pulled without."""
 
     @property
     def section(self) -> Section:
@@ -170,6 +172,8 @@ class Operand:
     def add_pull_secrets(self, section: Section) -> None:
         names = [*self.pull_secrets, *section["imagePullSecrets"].texts()]
         self.pull_secrets = list(dict.fromkeys(names))
+        given = section["imagePullSecrets"].items()
+        self.pull_needs += (Need(SECRET, it.text(), it.path, False) for it in given if it.text())
 
     def mount_host(self, volume: str, path: str) -> None:
         self.volumes[volume] = {"hostPath": {"path": path}}
