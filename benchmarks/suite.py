@@ -12,6 +12,7 @@ from benchmarks.results import Line, Unverified
 from benchmarks.rig import Rig, open_rig
 from benchmarks.rows import cold, memory, running
 from benchmarks.rows.fleet_plan import fleet_plan
+from benchmarks.rows.flux_plan import flux_plan
 from benchmarks.rows.growth import growth
 from benchmarks.rows.many_syncs import many_syncs
 from benchmarks.session import Session, open_session
@@ -40,6 +41,7 @@ _ON_THE_FLEET: Rows[Rig] = {
 _OFFLINE: Rows[Program] = {
     "start-up": cold.start_up,
     "fleet-plan": fleet_plan,
+    "flux-plan": flux_plan,
 }
 _SIZED = (*_WITHOUT_CONTROLLER, *_WITH_CONTROLLER, *_AFTER_CONTROLLER)
 ROWS = (*_SIZED, *_ON_THE_FLEET, *_OFFLINE)

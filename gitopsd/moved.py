@@ -128,6 +128,8 @@ MOVED = {
     "reconcile.writer": "reconcile.sync.applier",
     "reconcile.writer:Writer": "reconcile.sync.applier:Applier",
     "reconcile.writer:Written": "planning.outcomes:ApplyResult",
+    "web.pages:rollback_plan": "web.questions:rollback",
+    "web.pages:sync_plan": "web.questions:sync",
 }
 """Under `gitopsd.`, from the released path to today's: a whole `module`, or one `module:name`."""
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from gitopsd.model.documents import Document, Origin
 from gitopsd.model.findings import Location
-from gitopsd.model.objects import ObjectId
+from gitopsd.model.objects import Kind, ObjectId
 from gitopsd.model.paths import FieldPath, dig, starts_with
 from gitopsd.model.record import Json
 
+CHART = Kind("helm.sh", "Chart")
+"""Stands in a plan for a release that files declare, and no object."""
 VALUES = "values"
 """The key under which `ChartRelease.as_document` holds the merged values."""
 

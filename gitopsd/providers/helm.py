@@ -12,12 +12,17 @@ from gitopsd.providers.registry import BY_DEFINITION
 from gitopsd.providers.versions import in_range, is_exact, numbers
 
 
-def render(release: ChartRelease, context: Context, installed: Rendered | None = None) -> Rendered:
-    """`installed` is the same release before a change: it makes this an upgrade."""
+def render(
+    release: ChartRelease, context: Context, installed: Rendered | None = None, later: str = ""
+) -> Rendered:
+    """`installed` is the same release before a change: it makes this an upgrade.
+
+    `later` is the version that a change pins, which is most often the one that runs.
+    """
     chart = _chart_of(release)
     if chart is None or release.in_git:
         return Rendered(release)
-    version, findings = _resolve(chart, release, context, installed)
+    version, findings = _resolve(chart, release, context, installed, later)
     if version is None:
         return Rendered(release, findings=findings)
     made = chart.render(release, version, None if release.always_installs else installed)
@@ -92,7 +97,7 @@ def _chart_of(release: ChartRelease) -> Chart | None:
 
 
 def _resolve(
-    chart: Chart, release: ChartRelease, context: Context, installed: Rendered | None
+    chart: Chart, release: ChartRelease, context: Context, installed: Rendered | None, later: str
 ) -> tuple[str | None, list[Finding]]:
     """The version to render, and a warning unless it is as typed and has a table of its own."""
 
@@ -110,6 +115,7 @@ def _resolve(
         guesses = {
             "which is running": running,
             "as before the change": installed and installed.version,
+            "as after the change": "v" + later.removeprefix("v") if is_exact(later) else None,
             "the newest that gitopsd knows": newest and newest.version,
         }
         fitting = ((why, it) for why, it in guesses.items() if it and in_range(it, wanted))

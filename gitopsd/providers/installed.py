@@ -1,12 +1,12 @@
 """GPU software that another tool installs: what a change of its release or its objects does."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gitopsd.deployers import READERS, argo, flux, k3s, releases_of
 from gitopsd.deployers.software import identify, mentions
-from gitopsd.model.charts import ChartRelease
+from gitopsd.model.charts import CHART, ChartRelease
 from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Document, Nowhere
 from gitopsd.model.impact import Impact, combined, not_assessed
@@ -112,8 +112,12 @@ def paired(
             left = [it for it in left if it is not found[release]]
     pairs = [Pair(helm.render(release, context), None) for release in left]
     for release, twin in found.items():
-        before = helm.render(twin, context) if twin else None
-        pairs.append(Pair(before, helm.render(release, context, before)))
+        before = helm.render(twin, context, later=release.version) if twin else None
+        after = helm.render(release, context, before)
+        if before and None in (before.version, after.version):
+            # What has no table renders nothing, which is neither a deletion nor a creation.
+            before = replace(before, objects=after.objects)
+        pairs.append(Pair(before, after))
     return pairs
 
 
@@ -193,7 +197,8 @@ def _installs(kind: Kind, spec: Json | None) -> bool:
     fields = [(str(path[-1]), str(value)) for path, value in scalars_of(spec) if len(path) < 4]
     names = (value for key, value in fields if key in ("name", "chart", "chartName", "package"))
     is_versioned = any("version" in key.lower().removeprefix("apiversion") for key, _ in fields)
-    return kind not in KINDS and kind not in BY_KIND and is_versioned and any(map(identify, names))
+    is_followed = kind in KINDS or kind in BY_KIND or kind == CHART
+    return not is_followed and is_versioned and any(map(identify, names))
 
 
 def _essence(spec: Json | None) -> Json | None:

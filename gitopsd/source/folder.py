@@ -39,7 +39,8 @@ class FolderSnapshot:
 
     def read(self, path: str) -> bytes:
         file = self.root / path
-        return bytes(file.readlink()) if file.is_symlink() else file.read_bytes()
+        # Path.readlink would drop a trailing slash, which Git keeps.
+        return os.readlink(bytes(file)) if file.is_symlink() else file.read_bytes()  # noqa: PTH115
 
     def _entry(self, item: os.DirEntry[str]) -> Entry | None:
         """None for what Git cannot hold, such as a pipe, which would block its reader."""

@@ -119,9 +119,10 @@ def test_of_a_refused_commit_nothing_is_offered_for_approval(gitopsd, kube, repo
 
 def test_a_rollback_plan_has_what_was_approved_under_manual(gitopsd, acting_as, repo, driver):
     gitopsd("init", "prod", "--policy", "manual")
+    earlier = repo.git("rev-parse", "HEAD")
     repo.commit(driver("580.95.05") | {"settings.yaml": None})
     gitopsd("approve", "--yes")
 
-    shown = acting_as("on-call")("rollback", "--reason", "paged", code=2).out
+    shown = acting_as("on-call")("rollback", "--to", earlier, "--reason", "paged", code=2).out
 
     assert '"580.95.05" → "580.82.07"' in shown

@@ -72,6 +72,14 @@ def own_checkout(stage):
     fleet(stage)
 
 
+def under_flux(stage):
+    """With a driver bump in the work tree."""
+    shutil.copytree(ROOT / "examples/flux", stage.clone.path, dirs_exist_ok=True)
+    stage.push()
+    release = stage.clone.path / "infrastructure/gpu-operator/release.yaml"
+    release.write_text(release.read_text().replace("580.126.20", "595.91.07"))
+
+
 def synced(stage):
     fleet(stage)
     stage.type(f"gitopsd init prod --repo {REPOSITORY} --path clusters/prod", "gitopsd sync")
@@ -146,6 +154,7 @@ SCENES = {
     "docs/getting-started.md": {"": [], "Import what runs": [installed_by_helm]},
     "docs/intent.md": {"": []},
     "docs/on-call.md": {"": [after_a_bad_commit], "A held change": [with_held_driver]},
+    "docs/review.md": {"": [under_flux]},
     "docs/running.md": {"": [own_checkout, with_edge_cluster]},
     "docs/signals.md": {"": [synced, with_receivers]},
     "docs/sources.md": {"": [fleet], "HTTPS": [behind_https], "SSH": [behind_ssh]},

@@ -190,7 +190,8 @@ def test_a_change_waits_for_the_operator_that_it_is_written_for(cluster, gpus, i
     assert cluster.spec(*POLICY)["validator"]["version"] == OLD
 
     cluster.commit(gpus(policy={"mig": {"strategy": "both"}}))
-    assert [finding["code"] for finding in cluster.plan()["findings"]] == ["schema/enum"]
+    codes = [finding["code"] for finding in cluster.plan()["findings"]]
+    assert codes == ["nvidia/operator-mismatch", "schema/enum"]
 
     cluster.commit(gpus(), other)
     run_operator(NEW)

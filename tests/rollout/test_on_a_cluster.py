@@ -118,7 +118,8 @@ def test_a_rollout_needs_its_role_and_then_waits_for_jobs_and_budgets(site):
 
     def pass_checks(**states):
         for job in kube.list("Job", namespace):
-            kube.set_status("Job", job["metadata"]["name"], COMPLETE, namespace)
+            with suppress(KubeError):  # One that has passed may be deleted at any moment.
+                kube.set_status("Job", job["metadata"]["name"], COMPLETE, namespace)
         return states.items() <= {n.name: n.state for n in team.status.rollout.nodes}.items()
 
     with team.running():

@@ -48,6 +48,9 @@ class Site:
         self.wait_until_applied()
         return commit
 
+    def fetch(self, commit):
+        eventually(lambda: self.status.fetched.id == commit, "the tip to be fetched")
+
     def wait_until_applied(self):
         tip = self.repo.git("rev-parse", "HEAD")
         eventually(lambda: self.status.revision == tip, "the tip to be applied")

@@ -34,13 +34,13 @@ def test_on_call_suspends_syncs_once_and_resumes(site, page, on_call):
     confirm(page, "Extend", "it takes longer")
     assert site.status.suspension.until is None
 
-    site.commit("once")
+    site.fetch(site.commit("once"))
     press(page, "Sync")
     assert site.mode == "safe"
     confirm(page, "Sync now", "")
     assert site.mode == "once"
 
-    site.commit("later")
+    site.fetch(site.commit("later"))
     press(page, "Resume")
     confirm(page, "Resume", "done")
     eventually(lambda: site.mode == "later")
@@ -67,7 +67,7 @@ def test_a_rollback_shows_its_plan_and_then_pins(site, page):
     confirm(page, "Roll back and pin", "latency")
 
     assert (site.mode, site.status.pin.commit) == ("safe", site.first)
-    expect(page.locator(".notice", has_text="Pinned to")).to_contain_text("latency")
+    expect(page.locator("[data-key=pin]")).to_contain_text("latency")
 
 
 def test_on_call_sees_what_a_rollback_would_undo_with_or_without_git(site, page, on_call):

@@ -124,6 +124,11 @@ class Files:
         text = self.text(path)
         return bool(_API_VERSION.search(text) and _KIND.search(text))
 
+    def is_broken(self, path: str) -> bool:
+        """Named as YAML, and neither that nor a template."""
+        is_yaml = path.endswith((".yaml", ".yml")) and "{{" not in self.text(path)
+        return is_yaml and not self.is_encrypted(path) and read_all(self.whole(path)) is None
+
     def is_encrypted(self, path: str) -> bool:
         text = self.text(path)
         return text.startswith(_GIT_CRYPT) or bool(_CIPHERTEXT.search(text))

@@ -31,7 +31,9 @@ _SUPPLIES = re.compile(
     r"""kind["']?\s*:\s*["']?(?:ConfigMap|Secret|(?:OCI|Helm|Git)Repository|HelmChart(?:Config)?)\b"""
     r"|(?:configMap|secret)Generator"
 )
+_DEPENDS_ON = re.compile(r"^( +)dependsOn:.*(?:\n\1[ -].*)*", re.MULTILINE)
 _NAME = re.compile(r"""ame["']?[ \t]*:[ \t]*(?:&\w+[ \t]+)?["']?([a-z0-9][\w.-]*)""")
+_WIDELY_SHARED = 8
 
 
 @dataclass
@@ -80,6 +82,17 @@ class Graph:
         """These files, and all that lead to them."""
         return _closure(paths, [self._parents])
 
+    def joining(self, paths: Iterable[str], leading: set[str]) -> set[str]:
+        """`leading`, with the ways to these files. Of a widely shared file, the ways it has."""
+        found, pending = set(leading), list(paths)
+        while pending:
+            if (path := pending.pop()) not in found:
+                found.add(path)
+                parents = self._parents.get(path, ())
+                if len(parents) < _WIDELY_SHARED or leading.isdisjoint(parents):
+                    pending += parents
+        return found
+
     @cached_property
     def roots(self) -> dict[str, str]:
         """The files that nothing leads to, each with the folder that it stands for."""
@@ -109,9 +122,13 @@ class Graph:
         text = self.files.text(path)
         return any(not _is_reference(text, at.start()) for at in _SUPPLIES.finditer(text))
 
+    def naming_text(self, path: str) -> str:
+        """Without what an app only waits for."""
+        return _DEPENDS_ON.sub("", self.files.text(path))
+
     def supplies(self, paths: Iterable[str]) -> set[str]:
         """The files that may hold a ConfigMap, Secret or Flux source that these files name."""
-        names = {name for path in paths for name in _NAME.findall(self.files.text(path))}
+        names = {name for path in paths for name in _NAME.findall(self.naming_text(path))}
         return {path for name in names for path in self.suppliers.get(name, ())}
 
     @cached_property

@@ -28,6 +28,7 @@ from gitopsd.parsing.texts import Text, read_all
 Keeps = Callable[[str], bool]
 _THE_TOOLS_OWN = ("intent/helm-hook", "intent/flux-variable")
 _OPERATORS_OWN = re.compile(r"ClusterPolicy|NVIDIADriver|DeviceConfig|gpu-operator")
+_ONLY_ADD = ("resources", "bases", "configmapgenerator", "secretgenerator")
 _COPY = "Commit a copy, or compare the output of kustomize before and after the change."
 
 
@@ -155,7 +156,7 @@ class _Trimmed:
         if REMOTE.match(reference.text):
             what = Unread("it names a remote base or file", _COPY, where, digest(reference.text))
             output.skipped.append(Skipped(what, mentions(reference.text) or mentions(path)))
-            if reference.role != "resource" or str(reference.path[0]).lower() == "components":
+            if str(reference.path[0]).lower() not in _ONLY_ADD:
                 self._doubts.append(what)
         elif module := _submodule(files, posixpath.join(posixpath.dirname(path), reference.text)):
             output.skip_file(files, module, "it is a Git submodule", _COPY)

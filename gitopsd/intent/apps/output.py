@@ -8,15 +8,13 @@ import yaml
 
 from gitopsd.deployers.software import mentions
 from gitopsd.intent.apps.files import Files, documents_of
-from gitopsd.model.charts import ChartRelease, OneLine, Unread
+from gitopsd.model.charts import CHART, ChartRelease, OneLine, Unread
 from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding, Location, errors
-from gitopsd.model.objects import SECRET, Kind, ObjectId
+from gitopsd.model.objects import SECRET, ObjectId
 from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 
-CHART = Kind("helm.sh", "Chart")
-"""Stands in a plan for a release that files declare, and no object."""
 _THE_TOOLS_OWN = ("intent/helm-hook", "intent/flux-variable", "intent/not-an-object")
 
 

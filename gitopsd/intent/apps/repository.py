@@ -1,6 +1,7 @@
 """One version of a repository: its roots, and each cluster's objects under them."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -16,6 +17,8 @@ from gitopsd.intent.tree import holds
 from gitopsd.model.documents import Document
 from gitopsd.model.objects import Kind
 from gitopsd.model.paths import common_start
+
+_NODE = re.compile(r"""kind["']?\s*:\s*["']?Node\b""")
 
 
 class Root(NamedTuple):
@@ -60,6 +63,13 @@ class Repository:
         is_plain = self.files.is_manifest(path) and not is_kustomization(path)
         return self.graph.is_supplier(path) or not is_plain
 
+    def stands_alone(self, path: str) -> bool:
+        """Whether the file can be judged without building the GPU software."""
+        if path not in self.files.entries:
+            return True
+        reaches = self.may_supply(path) or path in self.graph.across or path in self.gpu_files
+        return not (reaches or _NODE.search(self.files.text(path)))
+
     @cached_property
     def scope(self) -> set[str]:
         """The files under the folder, and all that they lead to."""
@@ -67,9 +77,12 @@ class Repository:
 
     @cached_property
     def gpu_files(self) -> set[str]:
-        text = self.files.text
-        yaml = self.scope.intersection(self.files.yaml)
-        return {path for path in yaml if mentions(text(path)) or mentions(path)}
+        texts = ((it, self.files.text(it)) for it in self.scope.intersection(self.files.yaml))
+        return {
+            path
+            for path, text in texts
+            if mentions(path) or (mentions(text) and mentions(self.graph.naming_text(path)))
+        }
 
     def look_at(self, wanted: Iterable[str], changed: Collection[str] = ()) -> None:
         """Builds only what leads to these files, and to the objects that they name."""
@@ -81,7 +94,7 @@ class Repository:
         ]
         leading = graph.above([*wanted, *graph.below(touched, across=False)])
         naming = (path for path in leading if path in graph.across or path in self.gpu_files)
-        self.focus = Focus(leading | graph.above(graph.supplies(naming)), changed)
+        self.focus = Focus(graph.joining(graph.supplies(naming), leading), changed)
 
     def roots_over(self, paths: Iterable[str]) -> dict[Root, list[str]]:
         """The roots that lead to one of these files and through the folder, with their files."""

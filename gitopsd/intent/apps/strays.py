@@ -10,7 +10,6 @@ from gitopsd.intent.apps.files import OVERRIDES, Files, meaningful_lines
 from gitopsd.intent.apps.output import Skipped
 from gitopsd.model.charts import Unread
 from gitopsd.model.findings import Location
-from gitopsd.parsing.texts import read_all
 
 _FOR_PEOPLE = re.compile(
     r"(?i)\.(md|mdx|rst|txt|adoc|png|jpe?g|gif|svg|pdf|html|drawio|ipynb)$"
@@ -68,7 +67,8 @@ def judge(path: str, sides: Sequence[Files]) -> Skipped | None:
     )
     is_module = any(it.type == "submodule" for side in sides if (it := side.entries.get(path)))
     if not (is_gpu or is_manifest or is_module):
-        return _broken(path, sides[-1])
+        broken = Unread("it is not valid YAML", "Correct it.", Location(path, 1))
+        return Skipped(broken, False) if sides[-1].is_broken(path) else None
     reason = "nothing that gitopsd follows applies this file"
     hint = "Name it in a kustomization, a Flux Kustomization or an Application."
     if is_gpu and not is_manifest:
@@ -83,15 +83,6 @@ def _override(path: str, sides: Sequence[Files]) -> Skipped:
     reason = "this file changes what is made of its folder, and gitopsd does not read it"
     hint = "Compare what the tool that reads it makes, before and after the change."
     return Skipped(Unread(reason, hint, Location(path, 1)), is_gpu)
-
-
-def _broken(path: str, files: Files) -> Skipped | None:
-    """Flux and Argo CD stop at such a file in a folder of manifests."""
-    if not path.endswith((".yaml", ".yml")) or "{{" in files.text(path):
-        return None
-    if read_all(files.whole(path)) is not None:
-        return None
-    return Skipped(Unread("it is not valid YAML", "Correct it.", Location(path, 1)), False)
 
 
 def _naming(files: Files, path: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gitopsd.model.desired import DesiredSet
 from gitopsd.model.findings import Finding
-from gitopsd.model.live import Query
+from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import DEPLOYMENT, VERSION_LABEL, ObjectId, labels_of
 from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
@@ -75,7 +75,11 @@ def waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
 
 
 def check_operator(objects: DesiredSet, context: Context) -> Iterator[Finding]:
-    for id, why in waits(objects, context).items():
+    try:
+        waiting = waits(objects, context)
+    except Unreadable:  # The other checks need no right to list Deployments.
+        return
+    for id, why in waiting.items():
         if desired := objects.get(id):
             path, hint = ("metadata", "labels", VERSION_LABEL), "Until then, any change waits."
             yield desired.finding("amd/operator-mismatch", path, why, hint, "warning")

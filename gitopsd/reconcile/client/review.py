@@ -8,8 +8,8 @@ from typing import Any
 from gitopsd.cluster.api import Api, version_of
 from gitopsd.cluster.errors import ApiError
 from gitopsd.cluster.parallel import in_parallel
-from gitopsd.intent.apps.output import CHART
 from gitopsd.intent.loader import Loader
+from gitopsd.model.charts import CHART
 from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Document, Nowhere
 from gitopsd.model.findings import Finding, errors

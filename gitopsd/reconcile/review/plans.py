@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from gitopsd.deployers import argo
 from gitopsd.intent.apps import strays
-from gitopsd.intent.apps.output import CHART, Output, Skipped
+from gitopsd.intent.apps.output import Output, Skipped
 from gitopsd.intent.apps.repository import Repository, changed_files
-from gitopsd.model.charts import Unread
+from gitopsd.model.charts import CHART, Unread
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.documents import Document, Intent
 from gitopsd.model.findings import Failure, Finding, errors
@@ -61,9 +61,13 @@ def validate(repository: Repository, crds: Sequence[Json]) -> list[Finding]:
 
 def plan(old: Repository, new: Repository, crds: Sequence[Json]) -> list[Plan]:
     changed = changed_files(old, new)
+    broken = (it for it in sorted(changed) if old.files.is_manifest(it) and new.files.is_broken(it))
+    if found := [finding for path in broken for finding in new.files.parse(path).findings]:
+        return [Plan(findings=tuple(found), review=True)]  # What is broken is not deleted.
     gpu_files = old.gpu_files | new.gpu_files
+    is_apart = all(side.stands_alone(path) for side in (old, new) for path in changed)
     for side in (old, new):
-        side.look_at(changed | gpu_files, changed)
+        side.look_at(changed if is_apart else changed | gpu_files, changed)
     supplies = any(side.may_supply(path) for side in (old, new) for path in changed)
     clusters = clusters_of(old, new, changed | gpu_files if supplies else changed, Context())
     plans = [_plan(cluster, changed, crds) for cluster in clusters]

@@ -144,7 +144,9 @@ def test_a_gpu_node_that_no_pool_selects_is_named():
 def test_beside_a_cluster_policy_an_unmarked_node_is_taken_for_nvidia():
     policy = manifest("nvidia.com/v1", "ClusterPolicy", "cluster-policy")
 
-    assert check(config(), policy, context=fleet(a=1, spare=1)) == []
+    found = check(config(), policy, context=fleet(a=1, spare=1))
+
+    assert [(it.code, "spare-1" in it.message) for it in found] == [("amd/shared-node", False)]
 
 
 def test_a_pool_without_nodes_is_a_warning():

@@ -174,6 +174,8 @@ def repartition(
 
 def on_unknown_nodes(old: Stack, new: Stack, context: Context) -> Impact | None:
     """Where no node is known, any layout or plugin configuration may be in use."""
+    if context.live:  # It has none, so none is harmed.
+        return None
     known, name = old.layouts(), old.config_name(PLUGIN)
     data = old.configs.data(name, old.namespace) if name else Absent.MISSING
     selections = [
