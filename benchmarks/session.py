@@ -10,7 +10,7 @@ from benchmarks.events import Events
 from benchmarks.project import Project
 from benchmarks.rig import Rig
 from benchmarks.workload import SETTINGS_AT, identity, settings_of
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 
 _EDITOR = "kubectl-edit"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.fleet import simulated_fleet
 

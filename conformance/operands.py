@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import yaml
 
 from conformance.pods import DRIVER, container, gpus, label, name_of, runs, variables
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.kube import Kube
 from gitopsd.sandbox.kubelet import Programs

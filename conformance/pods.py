@@ -1,6 +1,6 @@
 """Reading pods and nodes. Nothing here comes from the code that is being judged."""
 
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.pod_status import state_of
 

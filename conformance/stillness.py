@@ -9,7 +9,7 @@ import urllib3
 
 from conformance.bell import Bell, is_bell
 from conformance.pods import UPGRADE_STATE, label
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.kubelet import Kubelet
 from gitopsd.sandbox.watcher import Watcher

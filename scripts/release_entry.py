@@ -15,7 +15,7 @@ from typing import Any
 
 import yaml
 
-from gitopsd.model.paths import FieldPath, dig, leaves, starts_with
+from gitopsd.model.fields.paths import FieldPath, dig, leaves, starts_with
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.chart import mapping as amd
 from gitopsd.providers.amd.chart.rendering import AmdChart

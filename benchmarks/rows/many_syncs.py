@@ -9,7 +9,7 @@ from benchmarks.events import Events
 from benchmarks.git_host import Served
 from benchmarks.results import Figure, Line, Sample, beside_kubectl, middle
 from benchmarks.rig import Rig, sync_manifest
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 
 _EACH = 20

@@ -9,7 +9,7 @@ from conformance.forecasts.setups import MIG_NODE, NODES, POOLS, mig_file, plugi
 from conformance.forecasts.values import DRIVERS, Path, fields, other_value
 from conformance.gpu_operator import Operator
 from conformance.operands import MIG_CONFIG, PLUGIN_CONFIG
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 
 Edit = list[tuple[Path, Any]]

@@ -18,7 +18,7 @@ from conformance.pods import (
 )
 from conformance.rig import Rig
 from conformance.witness import Seen
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.pod_status import state_of
 

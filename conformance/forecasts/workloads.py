@@ -8,7 +8,7 @@ from conformance.forecasts.setups import NODES
 from conformance.gpu_operator import NAMESPACE
 from conformance.pods import UPGRADE_STATE, container, gpus, label, offered, owner_kind, runs
 from conformance.rig import JOBS, Rig, job
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.kube import KubeError
 from gitopsd.sandbox.pod_status import status_for

@@ -7,7 +7,7 @@ from itertools import count
 from conformance.gpu_operator import NAMESPACE
 from conformance.pods import DRIVER, UPGRADE_STATE, container, label, name_of, offered, runs
 from conformance.rig import JOBS, Rig, gpu_node
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.waiting import wait_for
 

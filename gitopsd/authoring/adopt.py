@@ -9,9 +9,9 @@ from gitopsd.authoring.own_layer import Edit, OwnLayer
 from gitopsd.authoring.targets import Outdated, as_live, by_unit
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.documents import Intent
+from gitopsd.model.fields.paths import FieldPath, dig, format_path, leaves
 from gitopsd.model.findings import Failure, Finding, errors, failure
 from gitopsd.model.objects import SECRET, ObjectId, canonical
-from gitopsd.model.paths import FieldPath, dig, format_path, leaves
 from gitopsd.model.plan import Drift, DriftField
 from gitopsd.model.record import Json
 

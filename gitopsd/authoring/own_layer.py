@@ -11,7 +11,7 @@ from gitopsd.intent.kustomize.build import BuiltOrigin
 from gitopsd.intent.layers import POOL_LISTS, LayeredOrigin, path_in_layer
 from gitopsd.intent.tree import KUSTOMIZATION_NAMES, holds
 from gitopsd.model.documents import Document, Intent
-from gitopsd.model.paths import FieldPath, dig, with_value
+from gitopsd.model.fields.paths import FieldPath, dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.parsing.origins import FileOrigin
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import FieldPath, dig, parse_path, starts_with, with_value
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import FieldPath, dig, parse_path, starts_with, with_value
 from gitopsd.model.plan import DriftField
 from gitopsd.model.record import Json
 

@@ -141,7 +141,7 @@ def init(
 
 def _check_place(name: str, path: str | None) -> None:
     """Before anything is installed."""
-    from gitopsd.model.crds import LONGEST_SYNC_NAME
+    from gitopsd.model.schema.crds import LONGEST_SYNC_NAME
 
     if len(name) > LONGEST_SYNC_NAME:
         raise typer.BadParameter(f"it is over {LONGEST_SYNC_NAME} characters", param_hint="NAME")

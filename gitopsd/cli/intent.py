@@ -22,7 +22,7 @@ def validate(
 
     From a repository's root it checks every Cluster. `-o github` annotates a pull request.
     """
-    from gitopsd.cli.console import Console
+    from gitopsd.cli.terminal.console import Console
     from gitopsd.model.findings import errors
     from gitopsd.reconcile import offline
     from gitopsd.report import github, json
@@ -49,7 +49,7 @@ def render(
     output: Annotated[Literal["yaml", "json"], OUTPUT] = "yaml",
 ) -> None:
     """Print the objects that a folder expands to, with Secrets masked."""
-    from gitopsd.cli.console import Console
+    from gitopsd.cli.terminal.console import Console
     from gitopsd.reconcile import offline
     from gitopsd.report import json, manifests
 
@@ -64,7 +64,7 @@ def render(
 
 def schema(output: Annotated[Literal["json"], OUTPUT] = "json") -> None:
     """Print the JSON Schema of the definitions, for an editor."""
-    from gitopsd.cli.console import Console
+    from gitopsd.cli.terminal.console import Console
     from gitopsd.providers.schema import editor_schema
 
     Console(output).json(editor_schema())

@@ -134,7 +134,7 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception as error:
-        from gitopsd.cli.failures import report
+        from gitopsd.cli.terminal.failures import report
 
         report(error, arguments)
         return ERROR

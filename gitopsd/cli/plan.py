@@ -17,7 +17,7 @@ from gitopsd.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from gitopsd.cli.console import Console
+    from gitopsd.cli.terminal.console import Console
     from gitopsd.model.plan import Plan
 
 Base = Annotated[
@@ -71,7 +71,7 @@ def plan(
     Writes nothing. Exits 1 where something would change. With --base, from a repository's root, it
     covers every Cluster that the change reaches. `-o markdown` is a pull-request comment.
     """
-    from gitopsd.cli.console import Console
+    from gitopsd.cli.terminal.console import Console
 
     _check_flags(sync, base, crds, review)
     if base is not None:

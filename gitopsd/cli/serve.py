@@ -138,8 +138,8 @@ def running_controller(
 def local_page(api: "Api", namespace: str, port: int = 0) -> Iterator[str]:
     """The page on loopback. Gives its one-time link."""
     from gitopsd.web.app import local_app
+    from gitopsd.web.guards.sessions import LinkSession
     from gitopsd.web.server import Server
-    from gitopsd.web.sessions import LinkSession
 
     session = LinkSession(api, namespace)
     with closing(Server(f"127.0.0.1:{port}")) as server:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from gitopsd.cli.console import Console
 from gitopsd.cli.exits import ERROR
 from gitopsd.cli.options import open_client
-from gitopsd.cli.progress import Progress
+from gitopsd.cli.terminal.console import Console
+from gitopsd.cli.terminal.progress import Progress
 from gitopsd.model.findings import Failure, Finding, errors
 from gitopsd.model.record import Json
 from gitopsd.model.resources import Operation, Request, Sync

@@ -12,8 +12,8 @@ import yaml
 from kubernetes import client, config
 from urllib3.util import create_urllib3_context, parse_url
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import failure
-from gitopsd.model.paths import dig
 
 Configuration = Any
 Load = Callable[[], Configuration]

@@ -4,8 +4,8 @@ import json
 import re
 from typing import NamedTuple
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Failure, Finding
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 
 MAY_PASS = "It may pass by itself; try again."

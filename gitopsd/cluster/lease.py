@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from gitopsd.cluster.api import Api
 from gitopsd.cluster.errors import ApiError
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Failure, Finding
 from gitopsd.model.live import Query
 from gitopsd.model.objects import ObjectId, annotations_of
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.model.resources import LEASE
 

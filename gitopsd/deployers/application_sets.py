@@ -9,8 +9,8 @@ from typing import Any
 
 from gitopsd.deployers.argo import APPLICATION
 from gitopsd.model.documents import Document, Origin
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch, scalars_of
 from gitopsd.model.findings import Location
-from gitopsd.model.paths import FieldPath, dig, merge_patch, scalars_of
 from gitopsd.model.record import Json
 
 Matches = Callable[[str, str, bool], list[tuple[str, Any]]]

@@ -7,8 +7,8 @@ from gitopsd.deployers.assignments import typed
 from gitopsd.deployers.reading import Gathered, Surroundings, items_at, text_at
 from gitopsd.model.charts import ChartRelease, Unread
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.objects import Kind, digest
-from gitopsd.model.paths import FieldPath, dig
 
 APPLICATION = Kind("argoproj.io", "Application")
 APPLICATION_SET = Kind("argoproj.io", "ApplicationSet")

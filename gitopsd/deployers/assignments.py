@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from gitopsd.model.paths import FieldPath, dig
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.record import Json
 
 _STEP = re.compile(r"((?:\\.|[^.\[\]\\=,])+)((?:\[\d{1,3}\])*)(?:\.(?!\Z)|\Z)")

@@ -6,9 +6,9 @@ from gitopsd.deployers.assignments import assign, typed
 from gitopsd.deployers.reading import Gathered, Surroundings, items_at, text_at
 from gitopsd.model.charts import ChartRelease, Unread
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig, leaves
 from gitopsd.model.findings import Location
 from gitopsd.model.objects import Kind, canonical, digest
-from gitopsd.model.paths import FieldPath, dig, leaves
 
 HELM_RELEASE = Kind("helm.toolkit.fluxcd.io", "HelmRelease")
 KUSTOMIZATION = Kind("kustomize.toolkit.fluxcd.io", "Kustomization")

@@ -6,8 +6,8 @@ from gitopsd.deployers.assignments import typed
 from gitopsd.deployers.reading import Gathered, Surroundings, items_at
 from gitopsd.model.charts import ChartRelease
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.objects import Kind
-from gitopsd.model.paths import dig
 
 HELM_CHART = Kind("helm.cattle.io", "HelmChart")
 HELM_CHART_CONFIG = Kind("helm.cattle.io", "HelmChartConfig")

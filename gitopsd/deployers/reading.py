@@ -9,9 +9,9 @@ from typing import Any, Protocol
 from gitopsd.deployers.assignments import assign
 from gitopsd.model.charts import OneLine, Unread, Values, merged
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Location
 from gitopsd.model.objects import CONFIG_MAP, SECRET, Kind, ObjectId, digest
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.parsing.texts import Text, read_all
 
 

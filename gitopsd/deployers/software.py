@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from gitopsd.model.paths import scalars_of
+from gitopsd.model.fields.paths import scalars_of
 
 _WORDS = """gpu-operator gpu_operator gpuoperator nvidia.com/v1 amd.com/v1 mellanox.com/v1 nvdp
     device-plugin device_plugin dra-driver network-operator feature-discovery nfd.k8s-sigs.io

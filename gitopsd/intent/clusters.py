@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch
 from gitopsd.model.findings import Finding
-from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json
+from gitopsd.model.schema.validation import validate
 from gitopsd.model.settings import ClusterSettings
-from gitopsd.model.validation import validate
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec")
 

@@ -7,9 +7,9 @@ from typing import Any
 from gitopsd.intent.foreign import hook_problem, unset_variables
 from gitopsd.intent.sops.formats import Encrypted, encrypted, misplaced
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig, format_path, starts_with
 from gitopsd.model.findings import Finding, nearest
 from gitopsd.model.objects import GROUP, ObjectId
-from gitopsd.model.paths import FieldPath, dig, format_path, starts_with
 from gitopsd.model.secrets import is_secret
 from gitopsd.parsing import limits
 from gitopsd.parsing.origins import NOTHING_RESPELLED, FileOrigin

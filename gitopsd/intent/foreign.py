@@ -3,8 +3,8 @@
 import re
 
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig, scalars_of
 from gitopsd.model.findings import Finding
-from gitopsd.model.paths import dig, scalars_of
 from gitopsd.model.secrets import is_secret
 
 HOOK = "intent/helm-hook"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch
 from gitopsd.model.findings import Location
-from gitopsd.model.paths import FieldPath, dig, merge_patch
 
 POOL_LISTS: tuple[FieldPath, ...] = (("spec", "pools"), ("spec", "driverPools"))
 

@@ -6,9 +6,9 @@ from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 from gitopsd.model.documents import Document, Origin
+from gitopsd.model.fields.paths import FieldPath, dig, starts_with
 from gitopsd.model.findings import Location
 from gitopsd.model.objects import Kind, ObjectId
-from gitopsd.model.paths import FieldPath, dig, starts_with
 from gitopsd.model.record import Json
 
 CHART = Kind("helm.sh", "Chart")

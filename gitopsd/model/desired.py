@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gitopsd.model.documents import Document, Nowhere
+from gitopsd.model.fields.paths import FieldPath, dig, format_path, starts_with
 from gitopsd.model.findings import Finding, Location, Severity
 from gitopsd.model.objects import Kind, ObjectId, ObjectRef
-from gitopsd.model.paths import FieldPath, dig, format_path, starts_with
 from gitopsd.model.record import Json
 
 

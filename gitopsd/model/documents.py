@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from gitopsd.model.fields.paths import FieldPath, format_path
 from gitopsd.model.findings import Finding, Location, Severity
 from gitopsd.model.objects import API_VERSION, ObjectId, ObjectRef
-from gitopsd.model.paths import FieldPath, format_path
 from gitopsd.model.record import Json
 from gitopsd.model.settings import ClusterSettings
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from gitopsd.model.fields.patterns import Pattern, parse_pattern
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.patterns import Pattern, parse_pattern
 from gitopsd.model.record import Strict
 from gitopsd.model.rollout.settings import RolloutSettings
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from gitopsd.model.fields.paths import FieldPath
 from gitopsd.model.findings import Location
-from gitopsd.model.paths import FieldPath
 from gitopsd.parsing.passages import Passage
 from gitopsd.parsing.values import is_merge_key, key_text
 

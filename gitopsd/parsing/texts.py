@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from gitopsd.model.documents import Origin
+from gitopsd.model.fields.paths import FieldPath
 from gitopsd.model.findings import Location, errors
-from gitopsd.model.paths import FieldPath
 from gitopsd.parsing.origins import FileOrigin
 from gitopsd.parsing.passages import passages
 from gitopsd.parsing.refusal import Refusal

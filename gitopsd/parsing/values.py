@@ -16,8 +16,8 @@ from yaml import (
     SequenceEndEvent,
 )
 
+from gitopsd.model.fields.paths import FieldPath
 from gitopsd.model.findings import Finding
-from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
 from gitopsd.model.secrets import SECTIONS, may_hold_secret
 from gitopsd.parsing import limits

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from gitopsd.model.managed import Manager, managers, managers_of
+from gitopsd.model.fields.managed import Manager, managers, managers_of
+from gitopsd.model.fields.paths import format_path, overlaps
 from gitopsd.model.objects import FIELD_MANAGER
-from gitopsd.model.paths import format_path, overlaps
 from gitopsd.model.plan import DriftField
 from gitopsd.model.record import Json
-from gitopsd.planning.diff import Difference, differences, masked
+from gitopsd.planning.fields.diff import Difference, differences, masked
 from gitopsd.planning.wanted import Wanted
 
 

@@ -1,7 +1,7 @@
 """A Node's taints are one list to the server, of which Git owns only the items that it names."""
 
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.model.objects import TAINTS_ANNOTATION, annotations_of
-from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 
 

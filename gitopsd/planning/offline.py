@@ -14,7 +14,7 @@ from gitopsd.model.ownership import outlives_git
 from gitopsd.model.plan import Change, Plan
 from gitopsd.model.record import Json
 from gitopsd.model.rollout.settings import Steering
-from gitopsd.planning.diff import differences, field_changes
+from gitopsd.planning.fields.diff import differences, field_changes
 from gitopsd.planning.holds import Scene, find_holds, is_mass_deletion
 from gitopsd.planning.inventory import Entry, Role
 from gitopsd.planning.policy import SyncPolicy

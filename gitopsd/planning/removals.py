@@ -6,10 +6,10 @@ The server keeps whatever another manager owns, so these need a patch of their o
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gitopsd.model.managed import Manager, managers
+from gitopsd.model.fields.managed import Manager, managers
+from gitopsd.model.fields.paths import FieldPath, dig, overlaps, starts_with, with_value
+from gitopsd.model.fields.patterns import Pattern, all_matches
 from gitopsd.model.objects import FIELD_MANAGER, NODE, ObjectId
-from gitopsd.model.paths import FieldPath, dig, overlaps, starts_with, with_value
-from gitopsd.model.patterns import Pattern, all_matches
 from gitopsd.model.record import Json
 from gitopsd.providers.registry import BY_KIND, PROVIDERS
 

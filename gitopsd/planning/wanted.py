@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import dig
+from gitopsd.model.fields.patterns import Pattern, pinned
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import CRD, NODE, Kind, ObjectId, digest, labels_of
 from gitopsd.model.ownership import Owner, is_from_helm, shielded_from_helm
-from gitopsd.model.paths import dig
-from gitopsd.model.patterns import Pattern, pinned
 from gitopsd.model.record import Json
-from gitopsd.planning.ignored import with_live_values
+from gitopsd.planning.fields.ignored import with_live_values
 from gitopsd.planning.inventory import Revision
 from gitopsd.planning.nodes import with_others_taints
 from gitopsd.providers.kubernetes.scope import is_cluster_scoped

@@ -8,11 +8,11 @@ from functools import cached_property, lru_cache
 from sys import intern
 from typing import NamedTuple, TypeVar
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.fleet import Budget, Node, Pod, Taint
 from gitopsd.model.impact import LostPod
 from gitopsd.model.live import Live, Query
 from gitopsd.model.objects import NODE, POD, Kind, labels_of
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.model.rollout.settings import Steering
 from gitopsd.model.settings import Facts, NodeFact

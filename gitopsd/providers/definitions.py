@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import with_value
 from gitopsd.model.findings import Finding, nearest, suggest
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
@@ -12,7 +13,6 @@ from gitopsd.model.objects import (
     PRUNE_ANNOTATION,
     annotations_of,
 )
-from gitopsd.model.paths import with_value
 from gitopsd.providers.kubernetes.manifests import normalize
 from gitopsd.providers.kubernetes.spelling import keep_spelling, respelled_numbers
 from gitopsd.providers.registry import BY_DEFINITION, BY_KIND

@@ -9,9 +9,9 @@ from gitopsd.deployers.software import identify, mentions
 from gitopsd.model.charts import CHART, ChartRelease
 from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Document, Nowhere
+from gitopsd.model.fields.paths import dig, scalars_of
 from gitopsd.model.impact import Impact, combined, not_assessed
 from gitopsd.model.objects import DAEMON_SET, Kind, ObjectId, canonical
-from gitopsd.model.paths import dig, scalars_of
 from gitopsd.model.record import Json
 from gitopsd.parsing.texts import Text
 from gitopsd.providers import helm

@@ -1,8 +1,8 @@
 """Secrets that are not in Git, but that an object in Git has a controller make."""
 
 from gitopsd.model.desired import DesiredSet
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.objects import SECRET, Kind, ObjectId
-from gitopsd.model.paths import FieldPath, dig
 
 _MAKERS: dict[Kind, FieldPath] = {
     Kind("external-secrets.io", "ExternalSecret"): ("spec", "target", "name"),

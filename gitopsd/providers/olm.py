@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.model.objects import VERSION_LABEL, labels_of
-from gitopsd.model.paths import dig, with_value
 from gitopsd.model.settings import Facts
 from gitopsd.providers.installed import SUBSCRIPTION
 from gitopsd.providers.registry import BY_DEFINITION, BY_KIND

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from gitopsd.cluster.api import Api
-from gitopsd.model.admission import requester_policy
-from gitopsd.model.crds import own_crds
+from gitopsd.model.fields.paths import dig, merge_patch
 from gitopsd.model.findings import failure
 from gitopsd.model.objects import API_VERSION, NAMESPACE, SECRET, ObjectId, ObjectRef
-from gitopsd.model.paths import dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.model.resources import DRIFT, INVENTORY, OPERATION, SYNC
+from gitopsd.model.schema.admission import requester_policy
+from gitopsd.model.schema.crds import own_crds
 from gitopsd.reconcile.state.store import as_sync
 
 _MANAGER = "gitopsd-init"

@@ -5,7 +5,7 @@ import json
 from itertools import islice
 from typing import Any
 
-from gitopsd.model.paths import common_start
+from gitopsd.model.fields.paths import common_start
 from gitopsd.report import manifests
 
 ABSENT = "(absent)"

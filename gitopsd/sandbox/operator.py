@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import count
 from typing import Self
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.objects import annotations_of, labels_of
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.kube import Kube, KubeError
 from gitopsd.sandbox.pod_status import state_of, status_for

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 
 State = Literal[

@@ -19,14 +19,14 @@ from gitopsd.reconcile.controller import Controller
 from gitopsd.report import json
 from gitopsd.report.metrics import Metrics
 from gitopsd.web import actions, openapi
-from gitopsd.web.limits import FORM_BYTES, RateLimit, read_body
-from gitopsd.web.origins import Origins
+from gitopsd.web.guards.limits import FORM_BYTES, RateLimit, read_body
+from gitopsd.web.guards.origins import Origins
+from gitopsd.web.guards.refusals import Refusal, status_of
+from gitopsd.web.guards.sessions import LinkSession, Sessions, TokenSessions
 from gitopsd.web.paging import Pager
-from gitopsd.web.refusals import Refusal, status_of
 from gitopsd.web.rendering import render
 from gitopsd.web.responses import Page, json_response, wants_json
 from gitopsd.web.routes import ROUTES
-from gitopsd.web.sessions import LinkSession, Sessions, TokenSessions
 from gitopsd.web.signals import Signals
 from gitopsd.web.visits import Visit
 

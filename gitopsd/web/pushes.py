@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote_to_bytes
 
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.resources import Source
 from gitopsd.source.refs import full_names
 from gitopsd.source.urls import same_path
-from gitopsd.web.refusals import Refusal
+from gitopsd.web.guards.refusals import Refusal
 
 # Gitea sends GitHub's event header beside its own.
 _PUSH_EVENTS = ("push", "Push Hook", "Tag Push Hook", "System Hook")

@@ -13,9 +13,9 @@ from gitopsd.model.resources import Sync
 from gitopsd.reconcile.controller import Controller
 from gitopsd.report import json
 from gitopsd.report.metrics import CONTENT_TYPE, Metrics
-from gitopsd.web.limits import WEBHOOK_BYTES, RateLimit, address_of, read_body
+from gitopsd.web.guards.limits import WEBHOOK_BYTES, RateLimit, address_of, read_body
+from gitopsd.web.guards.refusals import Refusal, status_of
 from gitopsd.web.pushes import Delivery
-from gitopsd.web.refusals import Refusal, status_of
 from gitopsd.web.responses import json_response
 
 log = logging.getLogger("gitopsd")

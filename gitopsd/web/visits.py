@@ -10,8 +10,8 @@ from gitopsd.model.objects import ObjectRef
 from gitopsd.model.resources import Sync
 from gitopsd.model.views import SyncView
 from gitopsd.reconcile.client import Client
-from gitopsd.web.refusals import Refusal
-from gitopsd.web.sessions import Visitor
+from gitopsd.web.guards.refusals import Refusal
+from gitopsd.web.guards.sessions import Visitor
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 _MOST_OBJECTS = 20

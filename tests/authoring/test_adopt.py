@@ -7,10 +7,10 @@ import pytest
 
 from gitopsd.authoring.adopt import adopt
 from gitopsd.intent.loader import Loader
+from gitopsd.model.fields.paths import dig, format_path, parse_path, with_value
 from gitopsd.model.objects import ObjectRef
-from gitopsd.model.paths import dig, format_path, parse_path, with_value
 from gitopsd.model.plan import Drift, DriftField
-from gitopsd.planning.diff import differences
+from gitopsd.planning.fields.diff import differences
 from gitopsd.providers import pipeline
 from gitopsd.sandbox.binaries import find_binaries
 from gitopsd.source.folder import open_folder

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from gitopsd.authoring.editing import rewrite, with_document
 from gitopsd.authoring.spelling import block, inline
+from gitopsd.model.fields.paths import with_value
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import with_value
 from gitopsd.parsing.passages import passages
 from gitopsd.parsing.values import ValueReader
 

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from rich.text import Text
 
-from gitopsd.cli.console import Console
+from gitopsd.cli.terminal.console import Console
 from tests.support import config_map, deployment, manifest
 
 HOSTILE = "[red]x[/red] \x1b[2J \u202e <script>"

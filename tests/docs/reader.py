@@ -15,7 +15,9 @@ from tests.support import config_map
 _RESOURCES = ("Sync", "Operation")
 _ASKS = re.compile(r"gitopsd (approve|rollback)\b(?!.* (-y|--yes)\b)")
 _SIMPLE = re.compile(r"gitopsd(?P<words>[^|&;<>]*?)(?: > (?P<file>\S+))?(?:\s+#.*)?")
-_PROGRAMS = re.compile(r"(gitopsd|kubectl|git|perl|curl|ssh-keygen|ssh-keyscan|mkdir|cp|sed|echo|cat) ")
+_PROGRAMS = re.compile(
+    r"(gitopsd|kubectl|git|perl|curl|ssh-keygen|ssh-keyscan|mkdir|cp|sed|echo|cat) "
+)
 _ELSEWHERE = re.compile(r"(?:://(?:\w+@)?|git@|ssh-keyscan (?:-p \d+ )?+)(?!127\.0\.0\.1|\w+@)")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.fields.paths import merge_patch
 from tests.gpus.cluster import errors
 from tests.gpus.helm import SYSTEM, helm_upgrade
 from tests.providers.amd.helpers import config

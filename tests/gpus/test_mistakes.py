@@ -2,7 +2,7 @@
 
 import pytest
 
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from tests.gpus.cluster import changed, definition, errors
 from tests.providers.dra.helpers import driver, entry, holder, parameters
 from tests.support import config_map

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from gitopsd.intent.files import parse_file
 from gitopsd.intent.layers import patched
+from gitopsd.model.fields.paths import dig, format_path, leaves, parse_path, with_value
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import dig, format_path, leaves, parse_path, with_value
 
 keys = st.sampled_from("abc")
 scalars = st.booleans() | st.integers(-9, 9) | st.sampled_from(["", "x", "a b"])

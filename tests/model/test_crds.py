@@ -2,7 +2,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gitopsd.model.crds import LONGEST_SYNC_NAME, own_crds
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import API_VERSION, ObjectRef
@@ -18,6 +17,7 @@ from gitopsd.model.resources import (
     Sync,
     SyncStatus,
 )
+from gitopsd.model.schema.crds import LONGEST_SYNC_NAME, own_crds
 from tests.support import KubeError, manifest
 
 NOW = datetime(2026, 1, 2, 3, 4, 5, 678, UTC)

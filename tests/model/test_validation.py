@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 from gitopsd.intent.loader import Loader
 from gitopsd.model.clock import parse_duration
 from gitopsd.model.record import Strict
-from gitopsd.model.validation import validate
+from gitopsd.model.schema.validation import validate
 from gitopsd.source.folder import open_folder
 
 

@@ -3,7 +3,7 @@ import pytest
 from gitopsd.model.findings import Failure
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.resources import InventorySpec
-from gitopsd.planning.content import live_digest
+from gitopsd.planning.fields.content import live_digest
 from gitopsd.planning.inventory import Entry, Revision, decode
 
 FORMAT_1 = (

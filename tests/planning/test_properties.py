@@ -3,11 +3,11 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gitopsd.model.fields.paths import dig, format_path, parse_path, with_value
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.paths import dig, format_path, parse_path, with_value
 from gitopsd.planning import inventory
-from gitopsd.planning.content import live_digest
-from gitopsd.planning.diff import differences, field_changes
+from gitopsd.planning.fields.content import live_digest
+from gitopsd.planning.fields.diff import differences, field_changes
 from gitopsd.planning.inventory import Entry, Revision
 
 keys = st.sampled_from(["a", "b", "name", "a.b/c", "__private", "0"])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from gitopsd.model import admission
+from gitopsd.model.schema import admission
 from gitopsd.moved import MOVED
 from tests.released import names
 
@@ -84,7 +84,7 @@ def test_each_forwarded_name_leads_somewhere_and_warns():
 def test_a_module_that_moved_whole_is_the_same_module(monkeypatch):
     monkeypatch.delitem(sys.modules, "gitopsd.reconcile.admission", raising=False)
 
-    with pytest.warns(DeprecationWarning, match="is now gitopsd.model.admission"):
+    with pytest.warns(DeprecationWarning, match="is now gitopsd.model.schema.admission"):
         assert import_module("gitopsd.reconcile.admission") is admission
 
 

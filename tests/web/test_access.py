@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 import pytest
 
 from gitopsd.cli.serve import local_page, running_controller
-from gitopsd.web.limits import FORM_BYTES, RateLimit
-from gitopsd.web.refusals import Refusal
+from gitopsd.web.guards.limits import FORM_BYTES, RateLimit
+from gitopsd.web.guards.refusals import Refusal
 from gitopsd.web.routes import ROUTES
 from tests.support.site import code_of, fetch
 

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 import pytest
 
 from gitopsd.model.resources import Source
+from gitopsd.web.guards.refusals import Refusal
 from gitopsd.web.pushes import Delivery
-from gitopsd.web.refusals import Refusal
 
 KEY = b"k" * 32
 TOKEN = b"whsec_" + base64.b64encode(KEY)

@@ -15,7 +15,7 @@ import pytest
 
 from gitopsd.cli.serve import running_controller
 from gitopsd.model.findings import Failure
-from gitopsd.web.limits import WEBHOOK_BYTES
+from gitopsd.web.guards.limits import WEBHOOK_BYTES
 from tests.support.cluster import unique
 from tests.support.manifests import manifest, secret
 from tests.support.receiver import receiving

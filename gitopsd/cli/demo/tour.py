@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from gitopsd.cli.demo.stage import Stage, examples
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.objects import DEFAULT_NAMESPACE, SYNC_LABEL
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.fleet import Vendor, gpu_node, gpu_pod
 

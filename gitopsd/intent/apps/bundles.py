@@ -11,8 +11,8 @@ from gitopsd.intent.apps.files import Files, meaningful_lines
 from gitopsd.intent.apps.output import Output
 from gitopsd.model.charts import ChartRelease
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import FieldPath, dig
 
 
 def files_of(files: Files, path: str) -> list[str]:

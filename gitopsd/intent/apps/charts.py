@@ -14,9 +14,9 @@ from gitopsd.intent.apps.output import Output, Skipped, stand_in
 from gitopsd.intent.kustomize.inputs import REMOTE, Config
 from gitopsd.model.charts import ChartRelease, Unread, Values
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding, Location
 from gitopsd.model.objects import Kind, digest
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.parsing.texts import Text
 
 _VARIANT = re.compile(r"(?:values[-_.].+|.+[-_.]values)\.ya?ml")

@@ -13,8 +13,8 @@ from gitopsd.intent.apps.files import Files, glob_matches
 from gitopsd.intent.apps.origins import OwnRepository, roots_above
 from gitopsd.intent.tree import KUSTOMIZATION_NAMES, MANIFEST_SUFFIXES
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.objects import Kind
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 
 CHART_FILE, FLEET_FILES = "Chart.yaml", ("fleet.yaml", "fleet.yml")

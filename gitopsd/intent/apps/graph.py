@@ -23,8 +23,8 @@ from gitopsd.intent.apps.files import Files
 from gitopsd.intent.apps.kustomizations import chart_files, is_kustomization, targets
 from gitopsd.intent.apps.origins import OwnRepository, roots_above
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.objects import Kind
-from gitopsd.model.paths import dig
 from gitopsd.parsing.texts import Text
 
 _SUPPLIES = re.compile(

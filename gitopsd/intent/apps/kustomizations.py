@@ -15,9 +15,9 @@ from gitopsd.intent.kustomize.inputs import REMOTE, Config, Reference, reference
 from gitopsd.intent.store import Store
 from gitopsd.intent.tree import KUSTOMIZATION_NAMES, Tree
 from gitopsd.model.charts import Unread
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding, Location, errors
 from gitopsd.model.objects import canonical, digest
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 from gitopsd.model.snapshot import Entry, Snapshot
 from gitopsd.parsing import limits

@@ -10,9 +10,9 @@ from gitopsd.deployers.software import mentions
 from gitopsd.intent.apps.files import Files, documents_of
 from gitopsd.model.charts import CHART, ChartRelease, OneLine, Unread
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding, Location, errors
 from gitopsd.model.objects import SECRET, ObjectId
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 
 _THE_TOOLS_OWN = ("intent/helm-hook", "intent/flux-variable", "intent/not-an-object")

@@ -11,9 +11,9 @@ from gitopsd.intent.foreign import is_substituted
 from gitopsd.intent.kustomize.build import BuiltOrigin
 from gitopsd.model.charts import Unread
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Location
 from gitopsd.model.objects import CONFIG_MAP, SECRET, Kind, canonical, digest
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.parsing.texts import Text, read_all
 

@@ -15,8 +15,8 @@ from gitopsd.intent.apps.output import Output
 from gitopsd.intent.apps.walk import Focus, Walk
 from gitopsd.intent.tree import holds
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import common_start
 from gitopsd.model.objects import Kind
-from gitopsd.model.paths import common_start
 
 _NODE = re.compile(r"""kind["']?\s*:\s*["']?Node\b""")
 

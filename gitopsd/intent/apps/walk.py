@@ -23,8 +23,8 @@ from gitopsd.intent.apps.kustomizations import build_app, is_kustomization
 from gitopsd.intent.apps.output import Output, Skipped
 from gitopsd.model.charts import ChartRelease, Unread
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.objects import Kind, canonical, digest
-from gitopsd.model.paths import dig
 from gitopsd.parsing import limits
 
 _BUILT_WHOLE = 30

@@ -21,9 +21,9 @@ from gitopsd.intent.sops.formats import (
 )
 from gitopsd.intent.store import Store
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Location
 from gitopsd.model.objects import ObjectRef, digest
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 from gitopsd.parsing.refusal import Refusal
 

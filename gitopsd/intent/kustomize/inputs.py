@@ -13,8 +13,8 @@ from typing import Any, Literal, NamedTuple
 from gitopsd.intent.files import ParsedFile, parse_file
 from gitopsd.intent.store import Store
 from gitopsd.intent.tree import Found
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding, Location, errors
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 from gitopsd.parsing import limits
 from gitopsd.parsing.origins import FileOrigin

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import yaml
 
+from gitopsd.model.fields.paths import FieldPath, scalars_of
 from gitopsd.model.findings import Finding, Location
-from gitopsd.model.paths import FieldPath, scalars_of
 from gitopsd.model.secrets import SECTIONS
 from gitopsd.parsing.texts import SOPS_MARK
 

@@ -14,9 +14,9 @@ from gitopsd.intent.sops.formats import Encrypted, is_ciphertext
 from gitopsd.intent.sops.keys import Keys, from_environment
 from gitopsd.intent.sops.program import decrypt
 from gitopsd.model.documents import Document, Intent
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import digest
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.secrets import SECTIONS
 from gitopsd.parsing.refusal import Refusal
 

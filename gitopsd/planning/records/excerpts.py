@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
+from gitopsd.model.fields.paths import common_start
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import common_start
 
 LONGEST = 4000
 """Characters of one excerpt."""

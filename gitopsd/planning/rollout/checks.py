@@ -1,7 +1,7 @@
 """The Job that checks an upgraded node, and what its status says."""
 
+from gitopsd.model.fields.paths import dig, merge_patch
 from gitopsd.model.objects import ObjectId, annotations_of, digest
-from gitopsd.model.paths import dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.model.rollout.drivers import Driver
 from gitopsd.model.rollout.state import CHECK_LABEL

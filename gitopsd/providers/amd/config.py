@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.fleet import Node
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.releases import MODULE_VERSION_LABEL, NEWEST, Operand, release_of
 

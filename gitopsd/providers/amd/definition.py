@@ -7,11 +7,11 @@ from pydantic import Field
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import VERSION_LABEL
-from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json, Strict
-from gitopsd.model.validation import validate
+from gitopsd.model.schema.validation import validate
 from gitopsd.providers.amd.labels import is_dns_name
 from gitopsd.providers.kubernetes.manifests import without_nulls
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from gitopsd.model.fields.paths import FieldPath, with_value
 from gitopsd.model.live import Query, whole
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
@@ -11,7 +12,6 @@ from gitopsd.model.objects import (
     canonical,
 )
 from gitopsd.model.ownership import HELM_RELEASE, tool_of
-from gitopsd.model.paths import FieldPath, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.models import SCHEMAS

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import (

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from gitopsd.model.fields.paths import FieldPath, parse_path
 from gitopsd.model.objects import CONFIG_MAP, SECRET, Kind
-from gitopsd.model.paths import FieldPath, parse_path
 from gitopsd.model.record import Json
 from gitopsd.providers.versions import Releases, numbers
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from gitopsd.model.desired import DesiredSet
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Finding
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import DEPLOYMENT, VERSION_LABEL, ObjectId, labels_of
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import DEVICE_CONFIG, spelled

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from gitopsd.model.charts import VALUES, ChartRelease
 from gitopsd.model.desired import Desired, Expansion
+from gitopsd.model.fields.paths import FieldPath, dig, leaves, merge_patch, overlaps
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Impact, not_assessed
-from gitopsd.model.mismatches import named, shown
-from gitopsd.model.paths import FieldPath, dig, leaves, merge_patch, overlaps
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import named, shown
 from gitopsd.providers.charts.ignored import Vocabulary
 from gitopsd.providers.charts.template import path_of
 from gitopsd.providers.context import Context

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from gitopsd.model.fields.paths import FieldPath, dig, format_path, overlaps, starts_with
 from gitopsd.model.findings import nearest
-from gitopsd.model.paths import FieldPath, dig, format_path, overlaps, starts_with
 from gitopsd.model.record import Json
 from gitopsd.providers.charts.template import Field, path_of
 from gitopsd.providers.versions import Numbers

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gitopsd.model.charts import VALUES
 from gitopsd.model.desired import Mount
-from gitopsd.model.paths import FieldPath, dig, with_value
+from gitopsd.model.fields.paths import FieldPath, dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.versions import Numbers
 

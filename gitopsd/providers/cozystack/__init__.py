@@ -7,11 +7,11 @@ from pydantic import BaseModel
 
 from gitopsd.model.desired import DesiredSet, Expansion
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.model.findings import Finding
 from gitopsd.model.health import Health
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported, OperandDrift, Provider, State
 from gitopsd.providers.context import Context

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gitopsd.model.desired import Mount
-from gitopsd.model.paths import FieldPath, with_value
+from gitopsd.model.fields.paths import FieldPath, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.cozystack.catalog import GENERIC, OWN_DATA_PLANE
 from gitopsd.providers.cozystack.packages import (

@@ -2,10 +2,10 @@
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch, with_value
 from gitopsd.model.objects import VERSION_LABEL
-from gitopsd.model.paths import FieldPath, dig, merge_patch, with_value
 from gitopsd.model.record import Json
-from gitopsd.model.validation import validate
+from gitopsd.model.schema.validation import validate
 from gitopsd.providers.cozystack.catalog import REQUESTED_AS
 from gitopsd.providers.cozystack.components import emitted_spec
 from gitopsd.providers.cozystack.definition import CozystackPlatformSpec

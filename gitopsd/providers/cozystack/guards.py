@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from gitopsd.model.fields.paths import FieldPath, dig, format_path
 from gitopsd.model.findings import nearest
-from gitopsd.model.paths import FieldPath, dig, format_path
 from gitopsd.providers.cozystack.catalog import KNOWN_SYSTEMS, OWN_DATA_PLANE
 from gitopsd.providers.cozystack.components import STAGE_CNI_PLUGINS, stages_cni_plugins
 from gitopsd.providers.cozystack.values import GPU_VARIANT, SYSTEM_VARIANT, Values, text

@@ -10,6 +10,7 @@ from itertools import product
 from typing import Any
 
 from gitopsd.model.documents import Document, Nowhere
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch, with_value
 from gitopsd.model.live import Query, whole
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
@@ -17,7 +18,6 @@ from gitopsd.model.objects import (
     canonical,
 )
 from gitopsd.model.ownership import tool_of
-from gitopsd.model.paths import FieldPath, dig, merge_patch, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gitopsd.model import ownership
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.health import HealthState
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import (
@@ -13,7 +14,6 @@ from gitopsd.model.objects import (
     annotations_of,
     labels_of,
 )
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import chart

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.objects import VERSION_LABEL, Kind, ObjectId
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 
 PACKAGE = Kind("cozystack.io", "Package")

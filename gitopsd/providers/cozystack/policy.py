@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import reduce
 
 from gitopsd.model.desired import Desired, Mount
-from gitopsd.model.paths import FieldPath, merge_patch, starts_with
+from gitopsd.model.fields.paths import FieldPath, merge_patch, starts_with
 from gitopsd.model.record import Json
 from gitopsd.providers.charts import template
 from gitopsd.providers.cozystack import chart

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gitopsd.model.paths import FieldPath, dig, merge_patch
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.providers.cozystack import catalog
 from gitopsd.providers.cozystack.catalog import FULL, GENERIC, HOSTED, Departures, Offer, Source

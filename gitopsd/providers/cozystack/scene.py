@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import FieldPath
 from gitopsd.model.findings import Finding, Severity
-from gitopsd.model.paths import FieldPath
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import expansion, live
 from gitopsd.providers.cozystack.catalog import Source

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from gitopsd.model.paths import FieldPath, dig, merge_patch
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json
 from gitopsd.providers.cozystack import catalog
 from gitopsd.providers.cozystack.packages import (

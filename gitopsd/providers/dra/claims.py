@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding, suggest
 from gitopsd.model.objects import Kind
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.providers.dra.gates import Gates, listed
 from gitopsd.providers.dra.release import DEVICES, DRIVER
 from gitopsd.providers.dra.sharing import parameter_faults

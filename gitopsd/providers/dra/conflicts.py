@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding, Severity
 from gitopsd.model.live import Query
 from gitopsd.model.objects import DAEMON_SET, Kind, ObjectId
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.dra.gates import Driver, Gates, driver_of, running_driver

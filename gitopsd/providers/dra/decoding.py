@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from gitopsd.model.fields.paths import FieldPath, format_path
 from gitopsd.model.findings import Severity, suggest
-from gitopsd.model.paths import FieldPath, format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.dra.release import API_VERSION
 from gitopsd.providers.dra.shapes import PARAMETERS, QUANTITY

@@ -6,9 +6,9 @@ from pydantic import Field, WithJsonSchema
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.model.record import Strict
-from gitopsd.model.validation import validate
+from gitopsd.model.schema.validation import validate
 from gitopsd.providers.dra.release import API_VERSION, DEVICES, DRIVER
 from gitopsd.providers.dra.shapes import GPU_SHARING
 

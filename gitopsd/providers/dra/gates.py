@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import suggest
 from gitopsd.model.live import Query
 from gitopsd.model.objects import DAEMON_SET, ObjectId
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.dra.release import (

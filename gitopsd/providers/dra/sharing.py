@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import suggest
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 from gitopsd.providers.dra.decoding import Fault, bytes_of, decoding_faults
 from gitopsd.providers.dra.gates import Gates

@@ -10,9 +10,9 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from gitopsd.model.desired import DesiredSet
+from gitopsd.model.fields.paths import format_path
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import CONFIG_MAP, ObjectId
-from gitopsd.model.paths import format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context

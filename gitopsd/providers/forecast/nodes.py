@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.fleet import Node
 from gitopsd.model.impact import Effect, Impact, LostPod, NodeImpact, not_assessed
 from gitopsd.model.objects import NODE, ObjectId
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context, taints_of

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import DEPLOYMENT, ObjectId
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.base import State
 

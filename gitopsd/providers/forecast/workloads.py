@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.objects import CONFIG_MAP, SECRET, ObjectId
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 
 _DEEPEST = 10

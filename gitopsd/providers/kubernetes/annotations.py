@@ -2,9 +2,9 @@
 
 from difflib import get_close_matches
 
-from gitopsd.model.mismatches import Mismatches
 from gitopsd.model.objects import ADOPT_ANNOTATION, GROUP, PRUNE_ANNOTATION, Kind
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import Mismatches
 
 _SWITCHES = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
 _CODE = "manifest/bad-annotation"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.health import Health
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import Kind, ObjectId, annotations_of
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from gitopsd.model.crds import definition, resource_schema
+from gitopsd.model.fields.paths import FieldPath
 from gitopsd.model.objects import Kind, ObjectId
-from gitopsd.model.openapi import FREE_FORM, schema_of
-from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
+from gitopsd.model.schema.crds import definition, resource_schema
+from gitopsd.model.schema.openapi import FREE_FORM, schema_of
 from gitopsd.providers.kubernetes.scope import is_cluster_scoped
 from gitopsd.providers.kubernetes.structural import Rule, defaulted
 from gitopsd.providers.versions import Releases, Versioned, numbers

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.health import HEALTHY, Health
 from gitopsd.model.objects import CRD, DAEMON_SET, DEPLOYMENT, POD, Kind
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 
 _LONGEST_MESSAGE = 300

@@ -1,8 +1,8 @@
 """A kind that no cluster will serve. Left alone, it would be waited for, and its object pruned."""
 
 from gitopsd.model.findings import nearest
-from gitopsd.model.mismatches import Mismatches, shown
 from gitopsd.model.objects import Kind
+from gitopsd.model.schema.mismatches import Mismatches, shown
 
 # No CRD can add to these, or make another like them: its group needs a dot.
 _CLOSED = {

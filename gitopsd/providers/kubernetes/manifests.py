@@ -5,11 +5,11 @@ from typing import Any
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Finding
-from gitopsd.model.mismatches import Mismatches
 from gitopsd.model.objects import SECRET, Kind
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import Mismatches
 from gitopsd.model.secrets import DATA_KEY, is_secret
 from gitopsd.providers.kubernetes.annotations import check_annotations
 from gitopsd.providers.kubernetes.kinds import check_kind

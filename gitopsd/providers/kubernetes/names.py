@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from gitopsd.model.mismatches import Mismatches
+from gitopsd.model.fields.paths import FieldPath
 from gitopsd.model.objects import CONFIG_MAP, NAMESPACE, SECRET, Kind
-from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import Mismatches
 from gitopsd.model.secrets import DATA_KEY
 
 _WORD = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"

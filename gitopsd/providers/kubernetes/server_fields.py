@@ -3,6 +3,8 @@
 from collections.abc import Set
 from typing import Any
 
+from gitopsd.model.fields.paths import FieldPath, dig, with_value
+from gitopsd.model.fields.patterns import EVERY, Pattern, matches
 from gitopsd.model.objects import (
     NAMESPACE,
     SYNC_LABEL,
@@ -10,8 +12,6 @@ from gitopsd.model.objects import (
     TAINTS_ANNOTATION,
     Kind,
 )
-from gitopsd.model.paths import FieldPath, dig, with_value
-from gitopsd.model.patterns import EVERY, Pattern, matches
 from gitopsd.model.record import Json
 
 _SERVER_METADATA = frozenset(

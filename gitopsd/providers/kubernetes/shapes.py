@@ -4,8 +4,8 @@ The API server answers those mistakes with HTTP 500, and without the text as typ
 """
 
 from gitopsd.model.objects import CONFIG_MAP, DAEMON_SET, DEPLOYMENT, POD, SECRET, Kind
-from gitopsd.model.openapi import FREE_FORM
 from gitopsd.model.record import Json
+from gitopsd.model.schema.openapi import FREE_FORM
 
 _ANY: Json = {FREE_FORM: True}
 TEXT: Json = {"type": "string"}

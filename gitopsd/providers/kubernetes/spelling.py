@@ -3,9 +3,9 @@
 import re
 
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig, with_value
 from gitopsd.model.findings import Finding
-from gitopsd.model.mismatches import clipped, named, shown
-from gitopsd.model.paths import FieldPath, dig, with_value
+from gitopsd.model.schema.mismatches import clipped, named, shown
 from gitopsd.model.secrets import is_secret
 
 HELM_VALUES = frozenset({"values", "valuesObject", "valuesInline", "helmValues"})

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from gitopsd.model.desired import Desired
-from gitopsd.model.mismatches import Mismatches
+from gitopsd.model.fields.paths import FieldPath
 from gitopsd.model.objects import canonical
-from gitopsd.model.openapi import FREE_FORM, INT_OR_STRING, RULES, child_of
-from gitopsd.model.paths import FieldPath
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import Mismatches
+from gitopsd.model.schema.openapi import FREE_FORM, INT_OR_STRING, RULES, child_of
 from gitopsd.providers.kubernetes.formats import FORMATS
 from gitopsd.providers.kubernetes.patterns import matcher
 

@@ -5,11 +5,11 @@ from functools import reduce
 from typing import Any
 
 from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding
-from gitopsd.model.mismatches import Mismatches
-from gitopsd.model.openapi import FREE_FORM, child_of
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import Mismatches
+from gitopsd.model.schema.openapi import FREE_FORM, child_of
 from gitopsd.providers.kubernetes.custom import Schemas
 from gitopsd.providers.kubernetes.structural import Judge
 

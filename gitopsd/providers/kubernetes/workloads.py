@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.objects import CONFIG_MAP, SECRET, Kind, ObjectId
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 
 SERVICE_ACCOUNT = Kind("", "ServiceAccount")

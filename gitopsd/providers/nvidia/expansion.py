@@ -6,11 +6,11 @@ import yaml
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.objects import VERSION_LABEL, digest
-from gitopsd.model.paths import FieldPath, dig, merge_patch
 from gitopsd.model.record import Json
-from gitopsd.model.validation import validate
+from gitopsd.model.schema.validation import validate
 from gitopsd.providers.kubernetes.manifests import without_nulls
 from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.definition import DriverPool, NvidiaGPUSpec, TimeSlicing

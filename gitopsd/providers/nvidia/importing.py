@@ -9,6 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from gitopsd.model.documents import Document, Nowhere
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.model.live import Query, Unreadable, whole
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
@@ -21,7 +22,6 @@ from gitopsd.model.objects import (
     labels_of,
 )
 from gitopsd.model.ownership import FLUX_RELEASE_NAMESPACE, HELM_NAMESPACE, HELM_RELEASE, tool_of
-from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context

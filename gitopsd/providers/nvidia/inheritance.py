@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gitopsd.model.paths import FieldPath, dig, merge_patch, with_value
+from gitopsd.model.fields.paths import FieldPath, dig, merge_patch, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.releases import Release
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from gitopsd.model.fields.managed import Manager, managers
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.live import Query
-from gitopsd.model.managed import Manager, managers
 from gitopsd.model.objects import (
     DAEMON_SET,
     DEPLOYMENT,
@@ -14,7 +15,6 @@ from gitopsd.model.objects import (
     annotations_of,
     labels_of,
 )
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.daemonsets.components import COMPONENTS
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, HASH_ANNOTATION, NVIDIA_DRIVER

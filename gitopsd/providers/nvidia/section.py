@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gitopsd.model.paths import FieldPath, dig
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.record import Json
 
 

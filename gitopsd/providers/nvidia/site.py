@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.fleet import Node
 from gitopsd.model.objects import VERSION_LABEL
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.names import GPU_PRESENT, is_container_gpu

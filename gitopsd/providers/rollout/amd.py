@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.live import Query, whole
-from gitopsd.model.paths import dig
 from gitopsd.model.rollout.drivers import Driver, Edit, Levers, OperatorStep
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import DEVICE_CONFIG, RESOURCE_DOMAIN

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.fleet import Node
 from gitopsd.model.live import Query
 from gitopsd.model.objects import POD, Kind, ObjectId, labels_of
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.model.rollout.drivers import Driver, Edit, Levers, OperatorStep
 from gitopsd.model.rollout.state import HOLD_LABEL

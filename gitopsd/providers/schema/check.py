@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from gitopsd.model.crds import own_crds
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import CRD
 from gitopsd.model.record import Json
 from gitopsd.model.resources import SYNC
+from gitopsd.model.schema.crds import own_crds
 from gitopsd.providers.charts import WRITER
 from gitopsd.providers.context import Context
 from gitopsd.providers.kubernetes.validate import by_crd, by_model

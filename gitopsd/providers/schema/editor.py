@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from gitopsd.model.objects import API_VERSION
-from gitopsd.model.openapi import FREE_FORM, child_of, schema_of
 from gitopsd.model.record import Json
+from gitopsd.model.schema.openapi import FREE_FORM, child_of, schema_of
 from gitopsd.model.settings import ClusterSettings
 from gitopsd.providers.kubernetes.custom import Patch
 from gitopsd.providers.kubernetes.shapes import METADATA, some

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Finding
-from gitopsd.model.mismatches import Mismatches
 from gitopsd.model.objects import CRD, Kind
-from gitopsd.model.openapi import FREE_FORM, RULES
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import Mismatches
+from gitopsd.model.schema.openapi import FREE_FORM, RULES
 from gitopsd.providers.kubernetes.shapes import BOOLEAN, TEXT, list_of, map_of, some
 from gitopsd.providers.kubernetes.structural import Judge, defaulted
 

@@ -17,7 +17,7 @@ from gitopsd.model.objects import ObjectId, digest
 from gitopsd.model.plan import Plan
 from gitopsd.model.record import Json
 from gitopsd.model.secrets import is_secret
-from gitopsd.planning.content import content
+from gitopsd.planning.fields.content import content
 from gitopsd.planning.offline import as_stored, compare, pairs_of
 from gitopsd.planning.wanted import DesiredState, Wanted
 from gitopsd.providers import helm, installed, pipeline

@@ -4,9 +4,9 @@ import re
 
 from gitopsd.cluster.errors import ApiError
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.objects import ObjectId, ObjectRef
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.planning.errors import ErrorKind, Need, ObjectError
 from gitopsd.planning.wanted import Wanted
 from gitopsd.providers import pipeline

@@ -15,8 +15,8 @@ from gitopsd.model.record import Json
 from gitopsd.model.rollout.settings import steering
 from gitopsd.model.views import Observer
 from gitopsd.planning.comparison import ComparisonResult, join
-from gitopsd.planning.content import live_digest
 from gitopsd.planning.diff_cache import DiffCache, Event
+from gitopsd.planning.fields.content import live_digest
 from gitopsd.planning.holds import Scene
 from gitopsd.planning.inventory import Entries, Entry
 from gitopsd.planning.policy import SyncPolicy

@@ -8,8 +8,8 @@ from gitopsd.cluster.api import Api, version_of
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.ownership import Owner
 from gitopsd.model.record import Json
-from gitopsd.planning.content import live_digest
-from gitopsd.planning.diff import differences, field_changes
+from gitopsd.planning.fields.content import live_digest
+from gitopsd.planning.fields.diff import differences, field_changes
 from gitopsd.planning.inventory import Entry, Revision, Role
 from gitopsd.planning.steps import Apply, Read, Replace
 from gitopsd.planning.wanted import Seal, Wanted

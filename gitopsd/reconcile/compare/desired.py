@@ -4,19 +4,19 @@ from dataclasses import replace
 from functools import partial
 
 from gitopsd.cluster.errors import TOO_LARGE
+from gitopsd.model.fields.managed import managers
+from gitopsd.model.fields.patterns import Item
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import not_assessed
-from gitopsd.model.managed import managers
 from gitopsd.model.objects import CONFIG_MAP, FIELD_MANAGER, SECRET, canonical
-from gitopsd.model.patterns import Item
 from gitopsd.model.record import Json
-from gitopsd.planning.diff import Difference, differences
 from gitopsd.planning.drift import touched_by, writer_of
 from gitopsd.planning.errors import ErrorKind, Need, ObjectError
-from gitopsd.planning.ignored import moved_item
+from gitopsd.planning.fields.diff import Difference, differences
+from gitopsd.planning.fields.ignored import moved_item
+from gitopsd.planning.fields.rewrite import assumed
 from gitopsd.planning.inventory import Entry
 from gitopsd.planning.removals import added, is_in
-from gitopsd.planning.rewrite import assumed
 from gitopsd.planning.situations import DiffKey, ObjectDiff
 from gitopsd.planning.steps import Apply, Replace
 from gitopsd.planning.wanted import Wanted

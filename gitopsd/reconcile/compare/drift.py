@@ -7,8 +7,8 @@ from typing import NamedTuple
 from gitopsd.model.objects import NODE, ObjectId, ObjectRef
 from gitopsd.model.plan import Drift
 from gitopsd.model.record import Json
-from gitopsd.planning.diff import Difference, differences
 from gitopsd.planning.drift import drift_fields, is_our_own, lost_fields
+from gitopsd.planning.fields.diff import Difference, differences
 from gitopsd.planning.inventory import EXPIRED, Entry
 from gitopsd.planning.situations import ObjectDiff
 from gitopsd.providers.kubernetes.workloads import deletes_itself

@@ -6,13 +6,19 @@ from typing import NamedTuple
 
 from gitopsd.cluster.api import Api
 from gitopsd.cluster.errors import ApiError
+from gitopsd.model.fields.paths import dig, with_value
+from gitopsd.model.fields.patterns import Pattern
 from gitopsd.model.objects import NODE, OVERLAY_MANAGER, Kind, ObjectId
-from gitopsd.model.paths import dig, with_value
-from gitopsd.model.patterns import Pattern
 from gitopsd.model.record import Json
-from gitopsd.planning.diff import differences
+from gitopsd.planning.fields.diff import differences
+from gitopsd.planning.fields.rewrite import (
+    assumed,
+    forced,
+    patch_to,
+    version_moves,
+    without_dropped,
+)
 from gitopsd.planning.removals import added, dropped, without
-from gitopsd.planning.rewrite import assumed, forced, patch_to, version_moves, without_dropped
 from gitopsd.providers.kubernetes.scope import is_built_in
 from gitopsd.providers.registry import BY_KIND
 

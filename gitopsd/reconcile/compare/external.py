@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from gitopsd.cluster.errors import ApiError
-from gitopsd.model.managed import managers
+from gitopsd.model.fields.managed import managers
+from gitopsd.model.fields.paths import dig, format_path
 from gitopsd.model.objects import (
     FIELD_MANAGER,
     OVERLAY_MANAGER,
@@ -14,12 +15,11 @@ from gitopsd.model.objects import (
     labels_of,
 )
 from gitopsd.model.ownership import Owner
-from gitopsd.model.paths import dig, format_path
 from gitopsd.model.plan import Drift, FieldChange
 from gitopsd.model.record import Json
-from gitopsd.planning.diff import Difference, differences, field_changes
 from gitopsd.planning.drift import drift_fields, writer_of
 from gitopsd.planning.errors import ErrorKind
+from gitopsd.planning.fields.diff import Difference, differences, field_changes
 from gitopsd.planning.inventory import Entry
 from gitopsd.planning.situations import DiffKey, ObjectDiff
 from gitopsd.planning.steps import Overlay, RecordOnly

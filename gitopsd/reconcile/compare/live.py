@@ -12,7 +12,7 @@ from gitopsd.model.live import Live, Query, Unreadable
 from gitopsd.model.objects import SYNC_LABEL, Kind, ObjectId
 from gitopsd.model.ownership import Owner
 from gitopsd.model.record import Json
-from gitopsd.planning.content import live_digest
+from gitopsd.planning.fields.content import live_digest
 from gitopsd.providers.kubernetes.health import health_of
 
 

@@ -3,9 +3,9 @@
 import threading
 
 from gitopsd.cluster.api import Api
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.live import Query
 from gitopsd.model.objects import POD, Kind, ObjectId
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.kubernetes.workloads import needed_by
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from gitopsd.intent.loader import Loader
 from gitopsd.intent.snapshots import View
 from gitopsd.intent.tree import Found, Tree
+from gitopsd.model.fields.paths import common_start
 from gitopsd.model.findings import Failure, Finding, errors
-from gitopsd.model.paths import common_start
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.parsing.refusal import Refusal
 from gitopsd.source.folder import work_tree

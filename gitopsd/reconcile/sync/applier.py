@@ -9,16 +9,16 @@ from typing import assert_never
 from gitopsd.cluster.errors import ApiError
 from gitopsd.cluster.parallel import in_parallel
 from gitopsd.cluster.table import Reader
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.model.objects import CRD, OVERLAY_MANAGER
-from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.model.views import Observer
-from gitopsd.planning.content import live_digest
+from gitopsd.planning.fields.content import live_digest
+from gitopsd.planning.fields.rewrite import guarded
 from gitopsd.planning.gate import ChangeSet
 from gitopsd.planning.inventory import Entry
 from gitopsd.planning.outcomes import ApplyResult
 from gitopsd.planning.removals import added
-from gitopsd.planning.rewrite import guarded
 from gitopsd.planning.steps import (
     Apply,
     Delete,

@@ -1,8 +1,8 @@
 """DeviceConfigs and fleets, short enough to read in a test."""
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.model.objects import VERSION_LABEL, ObjectId
-from gitopsd.model.paths import merge_patch
 from gitopsd.model.settings import Facts
 from gitopsd.providers.amd import AmdProvider
 from gitopsd.providers.context import Context

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gitopsd.model.paths import with_value
+from gitopsd.model.fields.paths import with_value
 from gitopsd.providers.context import Context
 from tests.providers.amd.helpers import AMD, check, config, fleet, impacts, objects, verdicts
 from tests.support import config_map, manifest, reference

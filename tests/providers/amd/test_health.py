@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.providers.context import Context
 from tests.providers.amd.helpers import AMD, config
 

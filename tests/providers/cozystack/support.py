@@ -6,8 +6,8 @@ import yaml
 
 from gitopsd.intent.loader import Loader
 from gitopsd.model.documents import Document, Nowhere
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.model.objects import API_VERSION
-from gitopsd.model.paths import merge_patch
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import CozystackProvider

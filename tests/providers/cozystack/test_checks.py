@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gitopsd.model.desired import Desired, DesiredSet
-from gitopsd.model.paths import leaves, with_value
+from gitopsd.model.fields.paths import leaves, with_value
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import releases
 from gitopsd.providers.nvidia.chart.mapping import POLICY

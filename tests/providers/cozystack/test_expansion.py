@@ -3,8 +3,8 @@ import re
 import pytest
 import yaml
 
+from gitopsd.model.fields.paths import dig, parse_path
 from gitopsd.model.findings import Failure
-from gitopsd.model.paths import dig, parse_path
 from gitopsd.reconcile.offline import render
 from tests.providers.cozystack.support import (
     GPU,

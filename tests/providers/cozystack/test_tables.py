@@ -2,7 +2,7 @@
 
 import pytest
 
-from gitopsd.model.paths import dig, with_value
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.providers.cozystack import catalog, chart, releases
 from gitopsd.providers.cozystack.policy import cluster_policy
 from gitopsd.providers.nvidia.chart.mapping import POLICY

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gitopsd.model.desired import Desired
-from gitopsd.model.paths import leaves, with_value
+from gitopsd.model.fields.paths import leaves, with_value
 from gitopsd.reconcile.offline import render, validate
 from tests.providers.dra.helpers import (
     BOTH,

@@ -1,8 +1,8 @@
 """A stand-in for NVIDIA's operator."""
 
 from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.model.objects import digest
-from gitopsd.model.paths import merge_patch
 from tests.providers.nvidia.support import NVIDIA, daemon_sets, desired
 
 

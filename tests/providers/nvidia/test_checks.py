@@ -1,7 +1,7 @@
 import pytest
 
 from gitopsd.model.desired import Desired, DesiredSet
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.fields.paths import merge_patch
 from tests.providers.nvidia.support import (
     GFD,
     NEW,

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from gitopsd.intent.loader import Loader
 from gitopsd.model.desired import DesiredSet
-from gitopsd.model.paths import leaves, with_value
+from gitopsd.model.fields.paths import leaves, with_value
 from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.source.folder import open_folder
 from tests.providers.nvidia.support import (

@@ -1,7 +1,7 @@
 import pytest
 
 from gitopsd.model.desired import Desired
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.providers.nvidia.changes.impact import policy_impact
 from tests.providers.nvidia.support import (
     ALL,

@@ -1,6 +1,6 @@
 import pytest
 
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.fields.paths import merge_patch
 from tests.providers.nvidia.support import NEW, NVIDIA, OLD, definition, expand, pool
 from tests.support import manifest, reference
 

@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from gitopsd.model.desired import DesiredSet
-from gitopsd.model.quantities import canonical_quantity
+from gitopsd.model.fields.quantities import canonical_quantity
 from gitopsd.reconcile.offline import render
 from tests.providers.nvidia.support import (
     ALL,

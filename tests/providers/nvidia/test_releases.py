@@ -2,7 +2,7 @@
 
 import pytest
 
-from gitopsd.model.paths import dig
+from gitopsd.model.fields.paths import dig
 from gitopsd.providers.nvidia.chart.mapping import default_spec
 from tests.providers.nvidia.support import (
     DRIVER,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gitopsd.model.paths import merge_patch, parse_path, with_value
+from gitopsd.model.fields.paths import merge_patch, parse_path, with_value
 from tests.providers.nvidia.support import (
     ALL,
     DRIVER,

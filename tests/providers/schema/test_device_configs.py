@@ -2,8 +2,8 @@
 
 import pytest
 
+from gitopsd.model.fields.paths import parse_path
 from gitopsd.model.objects import VERSION_LABEL
-from gitopsd.model.paths import parse_path
 from gitopsd.providers.context import Context
 from gitopsd.providers.schema import check_schemas, with_defaults
 from tests.support import manifest, reference

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gitopsd.model.objects import VERSION_LABEL, Kind
-from gitopsd.model.openapi import RULES, schema_of
+from gitopsd.model.schema.openapi import RULES, schema_of
 from gitopsd.providers.nvidia.models.policy import ClusterPolicySpec
 from gitopsd.providers.schema import editor_schema, gpu_crds, known, with_defaults
 from gitopsd.providers.versions import numbers

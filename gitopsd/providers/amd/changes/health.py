@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from gitopsd.model.clock import now
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.health import Health, HealthState, NodeProgress
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.changes.remedies import remedies
 from gitopsd.providers.amd.config import DeviceConfig

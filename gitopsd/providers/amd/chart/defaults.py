@@ -3,7 +3,7 @@
 from functools import cache, reduce
 from typing import Any
 
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.releases import (
     GPU_NODE_LABELS,

@@ -1,6 +1,6 @@
 """Where the chart's values land in the default DeviceConfig."""
 
-from gitopsd.model.paths import dig, with_value
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.releases import RELEASES
 from gitopsd.providers.charts.template import fields, fill

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from gitopsd.model.charts import VALUES, ChartRelease
 from gitopsd.model.desired import Desired, Expansion, Mount
+from gitopsd.model.fields.paths import dig, starts_with
 from gitopsd.model.impact import Impact, not_assessed
-from gitopsd.model.mismatches import named
 from gitopsd.model.objects import VERSION_LABEL
-from gitopsd.model.paths import dig, starts_with
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import named
 from gitopsd.providers.amd.chart import mapping
 from gitopsd.providers.amd.chart.defaults import default_values
 from gitopsd.providers.amd.chart.mapping import ROOT, V1_3, table_of

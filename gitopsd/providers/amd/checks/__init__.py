@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import FieldPath, format_path
 from gitopsd.model.findings import Finding, suggest
 from gitopsd.model.objects import VERSION_LABEL
-from gitopsd.model.paths import FieldPath, format_path
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.labels import SYNTAX, is_label_key, is_label_value
 from gitopsd.providers.amd.releases import (

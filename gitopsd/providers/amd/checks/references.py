@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import FieldPath, format_path
 from gitopsd.model.findings import Finding, Severity
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import CRD, SECRET, Kind, ObjectId
-from gitopsd.model.paths import FieldPath, format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import EXPORTER, Reference

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Finding
 from gitopsd.model.fleet import Node
 from gitopsd.model.objects import Kind
-from gitopsd.model.paths import dig
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.labels import covers, shown
 from gitopsd.providers.amd.releases import GPU_NODE_LABELS

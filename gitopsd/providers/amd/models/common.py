@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gitopsd.model.openapi import Keywords, Since
 from gitopsd.model.record import Strict
+from gitopsd.model.schema.openapi import Keywords, Since
 from gitopsd.providers.kubernetes.models import ATOMIC_MAP, Flag, Int32, Text, TextMap
 
 V1_2_2, V1_3, V1_3_1 = Since((1, 2, 2)), Since((1, 3)), Since((1, 3, 1))

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gitopsd.model.openapi import Keywords, Since
 from gitopsd.model.record import Strict
+from gitopsd.model.schema.openapi import Keywords, Since
 from gitopsd.providers.amd.models.common import (
     DRIVER_IMAGE,
     V1_2_2,

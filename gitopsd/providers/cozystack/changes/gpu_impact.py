@@ -1,9 +1,9 @@
 """What changes of the gpu-operator and kubevirt Packages do to GPU workloads."""
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.impact import Impact, NodeImpact, combined
 from gitopsd.model.live import Unreadable
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import chart, live

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from shlex import join
 
 from gitopsd.model import clock
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.health import HEALTHY, Health, Remedy, worst
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import chart, live

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.model.impact import Impact, combined, not_assessed
 from gitopsd.model.objects import ObjectId, canonical
-from gitopsd.model.paths import merge_patch
 from gitopsd.model.record import Json
 from gitopsd.providers.base import State
 from gitopsd.providers.context import Context

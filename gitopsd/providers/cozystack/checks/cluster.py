@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from gitopsd.model.documents import Nowhere
+from gitopsd.model.fields.paths import format_path
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import ADOPT_ANNOTATION
 from gitopsd.model.ownership import adopts
-from gitopsd.model.paths import format_path
 from gitopsd.providers.cozystack import live
 from gitopsd.providers.cozystack.catalog import GENERIC
 from gitopsd.providers.cozystack.packages import NAME, OUROBOROS, PLATFORM

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Nowhere
+from gitopsd.model.fields.paths import FieldPath, dig, format_path
 from gitopsd.model.findings import Finding, Severity, nearest
-from gitopsd.model.paths import FieldPath, dig, format_path
 from gitopsd.providers.cozystack import chart, live
 from gitopsd.providers.cozystack.packages import (
     GPU_OPERATOR,

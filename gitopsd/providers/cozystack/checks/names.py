@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from gitopsd.model.fields.paths import FieldPath, dig, format_path, leaves, overlaps
 from gitopsd.model.findings import Finding, Severity, nearest
 from gitopsd.model.objects import canonical
-from gitopsd.model.paths import FieldPath, dig, format_path, leaves, overlaps
 from gitopsd.providers.cozystack.catalog import ALWAYS, PREFIX, REQUESTED_AS
 from gitopsd.providers.cozystack.components import emitted_spec
 from gitopsd.providers.cozystack.expansion import OVERRIDES

@@ -5,8 +5,8 @@ from difflib import SequenceMatcher
 from functools import cache
 from typing import Any
 
+from gitopsd.model.fields.paths import FieldPath, dig, format_path, leaves
 from gitopsd.model.findings import Finding, Severity, nearest, suggest
-from gitopsd.model.paths import FieldPath, dig, format_path, leaves
 from gitopsd.providers.cozystack import releases
 from gitopsd.providers.cozystack.catalog import GENERIC
 from gitopsd.providers.cozystack.components import ENDPOINT, STAGE_CNI_PLUGINS, URL, whole_number

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gitopsd.model.fields.managed import Manager
+from gitopsd.model.fields.paths import FieldPath, dig, format_path, overlaps, starts_with
 from gitopsd.model.impact import DaemonSets, Impact, combined
-from gitopsd.model.managed import Manager
-from gitopsd.model.paths import FieldPath, dig, format_path, overlaps, starts_with
 from gitopsd.model.plan import DriftField
 from gitopsd.providers.base import OperandDrift, State
 from gitopsd.providers.context import Context

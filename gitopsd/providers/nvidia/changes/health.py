@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.health import HEALTHY, Health, NodeProgress
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.changes.observation import Observation, Pair, observe

@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from gitopsd.model.clock import now
-from gitopsd.model.managed import Manager, managers_of
+from gitopsd.model.fields.managed import Manager, managers_of
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.daemonsets.daemonset import Operand, built_in_env

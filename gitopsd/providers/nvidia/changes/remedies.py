@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator, Sequence
 
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.model.health import Remedy
 from gitopsd.model.objects import (
     DEFAULT_NAMESPACE,
@@ -12,7 +13,6 @@ from gitopsd.model.objects import (
     ObjectId,
     labels_of,
 )
-from gitopsd.model.paths import dig, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.changes.observation import Observation

@@ -8,10 +8,10 @@ from sys import intern
 from typing import NamedTuple
 
 from gitopsd.model.clock import format_duration, now
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.fleet import Node
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import POD, canonical
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.daemonsets.components import DRIVER

@@ -5,9 +5,9 @@ from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from gitopsd.model.clock import format_duration
+from gitopsd.model.fields.managed import managers, managers_of
 from gitopsd.model.fleet import Node, Pod
 from gitopsd.model.live import Query, Unreadable
-from gitopsd.model.managed import managers, managers_of
 from gitopsd.model.objects import NODE
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context

@@ -6,8 +6,8 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
+from gitopsd.model.fields.paths import FieldPath, dig, format_path
 from gitopsd.model.impact import Impact, not_assessed
-from gitopsd.model.paths import FieldPath, dig, format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.changes.rollout import Transition, at_once, serving
 from gitopsd.providers.nvidia.daemonsets import components

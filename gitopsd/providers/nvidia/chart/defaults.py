@@ -2,7 +2,7 @@
 
 from functools import cache, reduce
 
-from gitopsd.model.paths import merge_patch
+from gitopsd.model.fields.paths import merge_patch
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.releases import (
     DRIVER_INSTALL_DIR,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from gitopsd.model.paths import dig, merge_patch, with_value
+from gitopsd.model.fields.paths import dig, merge_patch, with_value
 from gitopsd.model.record import Json
 from gitopsd.providers.charts.template import Field, fields, fill, renamed
 from gitopsd.providers.nvidia.chart.defaults import default_values

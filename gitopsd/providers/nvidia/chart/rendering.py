@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from gitopsd.model.charts import VALUES, ChartRelease
 from gitopsd.model.desired import Desired, Expansion, Mount
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Impact, not_assessed
 from gitopsd.model.objects import VERSION_LABEL
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
 from gitopsd.providers.charts import WRITER, Chart, Rendered, differences
 from gitopsd.providers.charts.ignored import Vocabulary

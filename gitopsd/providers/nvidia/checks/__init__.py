@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Finding
 from gitopsd.model.objects import VERSION_LABEL
-from gitopsd.model.paths import dig
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.checks.compatibility import check_compatibility
 from gitopsd.providers.nvidia.checks.config_files import check_config_files

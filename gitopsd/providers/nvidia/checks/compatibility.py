@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import format_path
 from gitopsd.model.findings import Finding
 from gitopsd.model.fleet import Node
-from gitopsd.model.paths import format_path
 from gitopsd.providers.nvidia import hardware
 from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, named
 from gitopsd.providers.nvidia.checks.survey import finding

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import dig, format_path, parse_path
 from gitopsd.model.findings import Finding, suggest
-from gitopsd.model.paths import dig, format_path, parse_path
 from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.daemonsets import components
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, uses_pools

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import format_path
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.paths import format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.made_secrets import will_be_made

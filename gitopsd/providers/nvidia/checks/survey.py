@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gitopsd.model.desired import Desired, DesiredSet
+from gitopsd.model.fields.paths import format_path
 from gitopsd.model.findings import Finding, Severity
 from gitopsd.model.objects import SYNC_LABEL, labels_of
-from gitopsd.model.paths import format_path
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.daemonsets.daemonset import Fault, Operand

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gitopsd.model.fields.paths import FieldPath, format_path
+from gitopsd.model.fields.quantities import canonical_quantity
 from gitopsd.model.fleet import Node
 from gitopsd.model.objects import CONFIG_MAP, SECRET, Kind, digest
-from gitopsd.model.paths import FieldPath, format_path
-from gitopsd.model.quantities import canonical_quantity
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.daemonsets.components import Component, Template
 from gitopsd.providers.nvidia.section import Section

@@ -2,7 +2,7 @@
 
 import re
 
-from gitopsd.model.paths import format_path
+from gitopsd.model.fields.paths import format_path
 from gitopsd.providers.nvidia.daemonsets.daemonset import Container, Fault, Operand
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import UNKNOWN

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.fleet import Node
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.daemonsets.components import (
     COMPONENTS,

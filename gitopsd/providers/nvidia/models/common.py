@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gitopsd.model.openapi import Since
 from gitopsd.model.record import Strict
+from gitopsd.model.schema.openapi import Since
 from gitopsd.providers.kubernetes.models import ATOMIC_LIST, Flag, Int64, Resources, Text, Texts
 
 V25_10, V26_3, V26_7 = Since((25, 10)), Since((26, 3)), Since((26, 7))

@@ -4,8 +4,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from gitopsd.model.openapi import RULES, AlwaysStored, Keywords, Since
 from gitopsd.model.record import Strict
+from gitopsd.model.schema.openapi import RULES, AlwaysStored, Keywords, Since
 from gitopsd.providers.kubernetes.models import (
     ATOMIC_LIST,
     ATOMIC_MAP,

@@ -8,11 +8,11 @@ from gitopsd.cluster.api import Api
 from gitopsd.cluster.errors import ApiError
 from gitopsd.cluster.parallel import in_parallel
 from gitopsd.cluster.table import Reader
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import failure
 from gitopsd.model.fleet import Pod
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import NODE, POD, ObjectId, labels_of
-from gitopsd.model.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.model.rollout.drivers import Driver
 from gitopsd.model.rollout.state import CHECK_LABEL, Rollout

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from gitopsd.model.paths import FieldPath, dig, with_value
-from gitopsd.model.patterns import Item, Pattern, all_matches, counterpart
+from gitopsd.model.fields.paths import FieldPath, dig, with_value
+from gitopsd.model.fields.patterns import Item, Pattern, all_matches, counterpart
 from gitopsd.model.record import Json
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, format_path
 from gitopsd.model.findings import Finding, nearest, suggest
-from gitopsd.model.paths import FieldPath, format_path
 from gitopsd.model.secrets import DATA_KEY, HIDDEN, SECTIONS
 
 _LONGEST = 80

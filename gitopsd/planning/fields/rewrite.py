@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from gitopsd.model.paths import dig, leaves, merge_patch, with_value
-from gitopsd.model.quantities import canonical_quantity
+from gitopsd.model.fields.paths import dig, leaves, merge_patch, with_value
+from gitopsd.model.fields.quantities import canonical_quantity
 from gitopsd.model.record import Json
 from gitopsd.planning.removals import dropped, without
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gitopsd.model.paths import FieldPath, overlaps, starts_with
+from gitopsd.model.fields.paths import FieldPath, overlaps, starts_with
 from gitopsd.model.record import Json
 
 _INTERACTIVE = (

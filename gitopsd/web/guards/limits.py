@@ -7,7 +7,7 @@ from collections import OrderedDict
 
 from starlette.requests import ClientDisconnect, Request
 
-from gitopsd.web.refusals import Refusal
+from gitopsd.web.guards.refusals import Refusal
 
 FORM_BYTES = 64 * 1024
 WEBHOOK_BYTES = 5 * 1024 * 1024

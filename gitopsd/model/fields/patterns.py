@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from gitopsd.model.paths import FieldPath, dig, parse_path
+from gitopsd.model.fields.paths import FieldPath, dig, parse_path
 
 
 class Item(NamedTuple):

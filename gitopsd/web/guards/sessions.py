@@ -19,9 +19,9 @@ from gitopsd.cluster.api import Api
 from gitopsd.cluster.errors import ApiError
 from gitopsd.model.findings import Failure
 from gitopsd.model.resources import OPERATION
-from gitopsd.web.limits import RateLimit, address_of
-from gitopsd.web.origins import over_tls
-from gitopsd.web.refusals import Refusal
+from gitopsd.web.guards.limits import RateLimit, address_of
+from gitopsd.web.guards.origins import over_tls
+from gitopsd.web.guards.refusals import Refusal
 from gitopsd.web.responses import Page
 
 SESSION_SECONDS = 12 * 3600

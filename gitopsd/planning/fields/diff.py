@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from gitopsd.model.fields.paths import FieldPath, format_path, leaves, starts_with
+from gitopsd.model.fields.patterns import Pattern, all_matches
 from gitopsd.model.objects import SECRET, ObjectId, canonical
-from gitopsd.model.paths import FieldPath, format_path, leaves, starts_with
-from gitopsd.model.patterns import Pattern, all_matches
 from gitopsd.model.plan import FieldChange
 from gitopsd.model.record import Json
 from gitopsd.model.secrets import SECTIONS, is_secret, repeats, values_of
-from gitopsd.planning.content import content
+from gitopsd.planning.fields.content import content
 
 
 class Difference(NamedTuple):

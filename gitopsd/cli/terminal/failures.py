@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import typer
 
-from gitopsd.cli.console import Console
+from gitopsd.cli.terminal.console import Console
 from gitopsd.model.findings import Failure, Finding
 from gitopsd.report import github, json
 from gitopsd.report.markdown import plan as markdown

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from gitopsd.model import resources
 from gitopsd.model.objects import API_VERSION, CRD, GROUP, Kind
-from gitopsd.model.openapi import FREE_FORM, RULES, schema_of, without
 from gitopsd.model.record import Json
+from gitopsd.model.schema.openapi import FREE_FORM, RULES, schema_of, without
 
 # The name is a label value, and the start of the names of the Sync's records.
 LONGEST_SYNC_NAME = 50

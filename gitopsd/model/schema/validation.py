@@ -9,11 +9,11 @@ from pydantic_core import ErrorDetails
 
 from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Finding
-from gitopsd.model.mismatches import Mismatches
-from gitopsd.model.openapi import child_of, schema_of
-from gitopsd.model.paths import FieldPath, dig
 from gitopsd.model.record import Json
+from gitopsd.model.schema.mismatches import Mismatches
+from gitopsd.model.schema.openapi import child_of, schema_of
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -1,0 +1,1 @@
+"""The fields of an object: their paths, their writers and their values."""

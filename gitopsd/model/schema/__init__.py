@@ -1,0 +1,1 @@
+"""Schemas of resources: making them, and checking a body against one."""

@@ -1,0 +1,1 @@
+"""Comparing and rewriting the fields of one object."""
