@@ -12,6 +12,7 @@ from gitopsd.cluster.api import Api
 from gitopsd.cluster.errors import ApiError
 from gitopsd.cluster.table import OnChange, Table
 from gitopsd.model import clock
+from gitopsd.model.clock import backoff
 from gitopsd.model.findings import Failure, failure
 from gitopsd.model.live import Query, Unreadable
 
@@ -91,7 +92,7 @@ class Mirror(Generic[T]):
                 failures = 1 if time.monotonic() - began > LONGEST_PAUSE else failures + 1
             else:
                 failures += 1
-            pause = min(0.1 * 2 ** min(failures, 10), LONGEST_PAUSE) * random.uniform(0.5, 1)
+            pause = backoff(0.1, failures, LONGEST_PAUSE) * random.uniform(0.5, 1)
             unserved = error is None and not self.table.position
             lasting = unserved or isinstance(error, Unreadable)
             self._retry.wait(_FORBIDDEN_PAUSE if lasting else pause)

@@ -10,6 +10,7 @@ from gitopsd.cluster.api import Api
 from gitopsd.cluster.mirror import Mirror
 from gitopsd.cluster.table import OnChange
 from gitopsd.model import clock
+from gitopsd.model.clock import backoff
 from gitopsd.model.findings import Failure
 from gitopsd.model.live import Query, Unreadable
 from gitopsd.model.objects import CRD, Kind
@@ -99,7 +100,7 @@ class Watching:
                     self._refresh()
                     self._outdate()
             else:
-                pause = min(pause * 2, LONGEST_DISCOVERY_PAUSE)
+                pause = backoff(pause, 1, LONGEST_DISCOVERY_PAUSE)
                 self._refresh()
         discovery.listeners.discard(self._kinds_changed.set)
 

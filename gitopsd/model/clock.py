@@ -29,3 +29,8 @@ def format_duration(span: timedelta) -> str:
         if count or parts:
             parts.append(f"{count}{unit}" if count else "")
     return "".join(parts[:2]) or "0s"
+
+
+def backoff(first: float, doublings: int, longest: float) -> float:
+    """Seconds to pause. The power is capped, as a count of failures has no bound."""
+    return min(first * 2.0 ** min(doublings, 30), longest)

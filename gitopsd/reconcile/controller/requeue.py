@@ -5,6 +5,8 @@ import random
 import threading
 import time
 
+from gitopsd.model.clock import backoff
+
 LONGEST_QUICK_PAUSE = 15.0
 LONGEST_SLOW_PAUSE = 300.0
 
@@ -48,7 +50,7 @@ class Backoff:
         first, longest = (0.5, LONGEST_QUICK_PAUSE) if quick else (2.0, LONGEST_SLOW_PAUSE)
         now = time.monotonic()
         if self._due is None or self._due <= now:
-            pause = min(first * 2 ** min(self._attempts, 10), longest)
+            pause = backoff(first, self._attempts, longest)
             self._attempts += 1
             self._due = now + pause * random.uniform(0.8, 1)
         self._due = min(self._due, now + longest)

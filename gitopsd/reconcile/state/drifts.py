@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
-from gitopsd.model.clock import parse_duration
+from gitopsd.model.clock import backoff, parse_duration
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.plan import ONGOING, Drift, DriftRound, DriftState
 from gitopsd.model.record import Json
@@ -72,7 +72,7 @@ class DriftRecorder:
     def backing_off(self, now: datetime) -> dict[ObjectId, datetime]:
         """Until when healing backs off from each object that another writer keeps changing."""
         rests = {
-            spec.object.id: healed + timedelta(seconds=min(2 ** min(extra, 10), _LONGEST_REST))
+            spec.object.id: healed + timedelta(seconds=backoff(1, extra, _LONGEST_REST))
             for name, healed in self._healed_at.items()
             if (spec := self._records.get(name)) and spec.state == "open"
             if (extra := spec.count - _HEALS_AT_ONCE) > 0
