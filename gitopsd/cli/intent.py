@@ -25,7 +25,7 @@ def validate(
     from gitopsd.cli.terminal.console import Console
     from gitopsd.model.findings import errors
     from gitopsd.reconcile import offline
-    from gitopsd.report import github, json
+    from gitopsd.report import github
     from gitopsd.report.text import findings
 
     console = Console(output)
@@ -33,8 +33,12 @@ def validate(
     if output == "github":
         console.print("\n".join(github.annotation(_from_root(one, folder)) for one in found))
         console.say([findings.verdict(found)])
+    elif output == "json":
+        from gitopsd.report import json
+
+        console.json(json.findings(found))
     else:
-        console.result(json.findings(found), findings.validation(found))
+        console.show(findings.validation(found))
     if errors(found):
         if output == "json":
             console.complain(errors(found))

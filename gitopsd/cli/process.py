@@ -12,12 +12,14 @@ def prepare() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Modules and manifests hold few cycles, so collecting while they pile up only costs time.
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(200_000, 10, 10)
 
 
 def share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each keeps the size of its largest list."""
+    """For a process that stays, and so must keep small."""
     import ctypes
 
+    gc.set_threshold(20_000, 10, 10)
+    # glibc gives threads heaps of their own, and each keeps the size of its largest list.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_ARENA_MAX, 1)

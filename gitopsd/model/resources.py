@@ -9,12 +9,12 @@ from gitopsd.model.clock import DURATION_PATTERN
 from gitopsd.model.findings import Finding
 from gitopsd.model.health import HealthState, ObjectHealth
 from gitopsd.model.objects import GROUP, Kind, ObjectRef
+from gitopsd.model.objects import SYNC as SYNC
 from gitopsd.model.plan import Change, Drift, Hold, Wait
 from gitopsd.model.record import Record
 from gitopsd.model.rollout.state import Rollout, RolloutAction
 from gitopsd.model.snapshot import Commit
 
-SYNC = Kind(GROUP, "Sync")
 INVENTORY = Kind(GROUP, "Inventory")
 OPERATION = Kind(GROUP, "Operation")
 DRIFT = Kind(GROUP, "Drift")

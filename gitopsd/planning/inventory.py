@@ -6,11 +6,13 @@ import json
 import zlib
 from collections.abc import Mapping
 from sys import intern
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gitopsd.model.findings import failure
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.resources import InventorySpec
+
+if TYPE_CHECKING:
+    from gitopsd.model.resources import InventorySpec
 
 FORMAT = 1
 EXPIRED = "expired"
@@ -42,8 +44,10 @@ class Entry(NamedTuple):
 Entries = Mapping[ObjectId, Entry]
 
 
-def encode(entries: Entries, sync_uid: str) -> InventorySpec:
+def encode(entries: Entries, sync_uid: str) -> "InventorySpec":
     """Rows name their kind and their commit by an index into a table."""
+    from gitopsd.model.resources import InventorySpec
+
     kinds: dict[tuple[str, str], int] = {}
     revisions: dict[Revision, int] = {}
     rows = [
@@ -64,7 +68,7 @@ def encode(entries: Entries, sync_uid: str) -> InventorySpec:
     return InventorySpec(sync_uid=sync_uid, format=FORMAT, count=len(rows), entries=text)
 
 
-def decode(spec: InventorySpec) -> dict[ObjectId, Entry]:
+def decode(spec: "InventorySpec") -> dict[ObjectId, Entry]:
     if spec.format > FORMAT:
         message = f"the Inventory has format {spec.format}, which a later gitopsd wrote"
         raise failure("sync/inventory-too-new", message, "Upgrade gitopsd.")

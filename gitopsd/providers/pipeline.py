@@ -23,7 +23,7 @@ from gitopsd.providers.definitions import expand_definition, is_definition
 from gitopsd.providers.forecast.nodes import with_nodes
 from gitopsd.providers.kubernetes.manifests import normalize
 from gitopsd.providers.kubernetes.scope import is_built_in
-from gitopsd.providers.registry import BY_KIND, PROVIDERS
+from gitopsd.providers.registry import BY_KIND, PROVIDERS, providers_of
 
 T = TypeVar("T")
 
@@ -128,7 +128,8 @@ def waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
     """A definition's objects wait together."""
 
     def ask(at_hand: Context) -> dict[ObjectId, str]:
-        return {id: why for p in PROVIDERS for id, why in p.waits(objects, at_hand).items()}
+        asked = providers_of(objects.kinds())
+        return {id: why for p in asked for id, why in p.waits(objects, at_hand).items()}
 
     reasons = _or_offline(ask, context)
     by_document = {d.document: why for id, why in reasons.items() if (d := objects.get(id))}
@@ -269,7 +270,8 @@ def _expand(document: Document) -> Expansion:
 
 def _rules(objects: DesiredSet, context: Context) -> list[Finding]:
     context = with_nodes((node.body for node in objects.of_kind(NODE)), context)
-    return [finding for provider in PROVIDERS for finding in provider.check(objects, context)]
+    asked = providers_of(objects.kinds())
+    return [finding for provider in asked for finding in provider.check(objects, context)]
 
 
 def _already_true(found: Sequence[Finding], context: Context) -> set[tuple[object, ...]]:

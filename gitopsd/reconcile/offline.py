@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gitopsd.deployers import READERS
 from gitopsd.intent.loader import Loader
 from gitopsd.intent.snapshots import View
 from gitopsd.model.findings import Failure, Finding, errors, failure
@@ -14,7 +15,6 @@ from gitopsd.model.record import Json
 from gitopsd.model.secrets import without_values
 from gitopsd.model.snapshot import Snapshot
 from gitopsd.planning.inventory import Revision
-from gitopsd.planning.offline import compare, pairs_of
 from gitopsd.planning.wanted import DesiredState, resolve
 from gitopsd.providers import olm, pipeline
 from gitopsd.providers.context import Context
@@ -147,6 +147,10 @@ def _context(expanded: Expanded) -> Context:
 
 
 def _charted(goal: DesiredState) -> Expanded:
+    if READERS.keys().isdisjoint(goal.expanded.objects.kinds()):
+        return goal.expanded
+    from gitopsd.planning.offline import pairs_of
+
     pairs = pairs_of(None, goal, _context(goal.expanded))
     return pipeline.with_charts(goal.expanded, [pair.after for pair in pairs if pair.after])
 
@@ -158,6 +162,8 @@ def _check(goal: DesiredState, crds: Sequence[Json]) -> list[Finding]:
 def _plan(
     base: DesiredState | None, head: DesiredState, crds: Sequence[Json], name: str, steered: bool
 ) -> Plan:
+    from gitopsd.planning.offline import compare
+
     findings = _check(head, crds)
     if errors(head.expanded.findings):
         return Plan(findings=tuple(findings))

@@ -1,10 +1,12 @@
 """Phrases that the terminal, Markdown and the web page share."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from gitopsd.model.clock import format_duration, now
 from gitopsd.model.findings import Finding
@@ -19,8 +21,10 @@ from gitopsd.model.plan import (
     DriftRound,
     Plan,
 )
-from gitopsd.model.resources import AppliedCommit, Control, Promotion, Request
 from gitopsd.model.verdict import Verdict, known_reasons, overall, verdict_of
+
+if TYPE_CHECKING:
+    from gitopsd.model.resources import AppliedCommit, Control, Promotion, Request
 
 _Item = TypeVar("_Item")
 

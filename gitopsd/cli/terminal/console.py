@@ -6,18 +6,19 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-import rich.console
 import typer
 from rich.text import Text
 
 from gitopsd.cli.exits import BROKEN_PIPE
 from gitopsd.model.findings import Finding, failure
 from gitopsd.model.record import Json
-from gitopsd.report import json
 from gitopsd.report.text.findings import findings
 from gitopsd.report.text.layout import BLANK, Line, text
+
+if TYPE_CHECKING:
+    import rich.console
 
 _NARROWEST_COLUMN = 24
 _KUBECTL = re.compile(r"(?:^|(?<=[&|;] )|(?<=\$\())kubectl(?= )")
@@ -37,6 +38,8 @@ class Console:
         write(sys.stdout, result.removesuffix("\n") + "\n" if result else "")
 
     def json(self, document: Json) -> None:
+        from gitopsd.report import json
+
         self.print(json.dumps(document))
 
     def result(self, document: Json, lines: Iterable[Line]) -> None:
@@ -75,6 +78,8 @@ class Console:
         targeted = map(self._targeted, lines)
         if not (stream.isatty() or os.environ.get("FORCE_COLOR")):
             return "".join(f"{line.plain}\n" for line in targeted)
+        import rich.console
+
         terminal = rich.console.Console(file=stream, soft_wrap=True)
         with terminal.capture() as captured:
             for row in (row for line in targeted for row in _wrapped(line, terminal)):
@@ -103,7 +108,7 @@ def write(stream: TextIO, content: str) -> None:
         raise typer.Exit(BROKEN_PIPE) from None
 
 
-def _wrapped(line: Line, terminal: rich.console.Console) -> Iterator[Text]:
+def _wrapped(line: Line, terminal: "rich.console.Console") -> Iterator[Text]:
     room = terminal.width - line.lead.cell_len
     if line.kind != "prose" or line.body.cell_len <= room:
         yield line.lead + line.body

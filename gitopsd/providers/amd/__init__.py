@@ -14,7 +14,6 @@ from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
 from gitopsd.model.rollout.drivers import Driver
 from gitopsd.providers.amd import running
-from gitopsd.providers.amd.changes.health import health_of
 from gitopsd.providers.amd.checks import check_config
 from gitopsd.providers.amd.checks.coverage import check_coverage
 from gitopsd.providers.amd.checks.profiles import check_profiles
@@ -80,6 +79,8 @@ class AmdProvider(Provider):
         return sorted(id for id in ids if id and id.name)
 
     def health(self, live: Json, context: Context) -> Health:
+        from gitopsd.providers.amd.changes.health import health_of
+
         version = running.running_version(context) or running.labelled_version(live)
         return health_of(DeviceConfig(live, version)).remarking(running.mismatch(live, context))
 

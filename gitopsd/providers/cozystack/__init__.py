@@ -16,7 +16,6 @@ from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported, OperandDrift, Provider, State
 from gitopsd.providers.context import Context
 from gitopsd.providers.cozystack import chart, checks, expansion, live
-from gitopsd.providers.cozystack.changes import impact
 from gitopsd.providers.cozystack.definition import CozystackPlatformSpec
 from gitopsd.providers.cozystack.live import OWN_POLICIES
 from gitopsd.providers.cozystack.packages import GPU_OPERATOR, PACKAGE, PLATFORM, package_id
@@ -65,7 +64,9 @@ class CozystackProvider(Provider):
         return {each.id: reason for each in ours}
 
     def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
-        return impact.impact(before, after, context)
+        from gitopsd.providers.cozystack.changes.impact import impact
+
+        return impact(before, after, context)
 
     def references(self, body: Json) -> Iterable[ObjectId]:
         policy = cluster_policy(body) if dig(body, "metadata", "name") == GPU_OPERATOR else None

@@ -4,7 +4,7 @@ from typing import Any
 
 from gitopsd.model.objects import Kind
 from gitopsd.model.record import Strict
-from gitopsd.model.schema.crds import column
+from gitopsd.model.schema.definitions import column
 from gitopsd.providers.cozystack.releases import RELEASES
 from gitopsd.providers.kubernetes.custom import Patch, Resource, Schemas
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from gitopsd.model.fields.paths import FieldPath
 from gitopsd.model.objects import Kind, ObjectId
 from gitopsd.model.record import Json
-from gitopsd.model.schema.crds import definition, resource_schema
+from gitopsd.model.schema.definitions import definition, resource_schema
 from gitopsd.model.schema.openapi import FREE_FORM, schema_of
 from gitopsd.providers.kubernetes.scope import is_cluster_scoped
 from gitopsd.providers.kubernetes.structural import Rule, defaulted

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.findings import Finding
-from gitopsd.model.objects import CRD
+from gitopsd.model.objects import CRD, SYNC
 from gitopsd.model.record import Json
-from gitopsd.model.resources import SYNC
-from gitopsd.model.schema.crds import own_crds
 from gitopsd.providers.charts import WRITER
 from gitopsd.providers.context import Context
 from gitopsd.providers.kubernetes.validate import by_crd, by_model
@@ -19,7 +17,11 @@ def check_schemas(
     objects: DesiredSet, context: Context, crds: Sequence[Json] = ()
 ) -> list[Finding]:
     """A CRD among `objects` wins over one in `crds`, since it is the one that will be installed."""
-    own = own_crds() if objects.of_kind(SYNC) else []
+    own = []
+    if objects.of_kind(SYNC):
+        from gitopsd.model.schema.crds import own_crds
+
+        own = own_crds()
     given = supplied.by_kind([*map(Desired.unplaced, (*own, *crds)), *objects.of_kind(CRD)])
     findings: list[Finding] = []
     for kind in objects.kinds():

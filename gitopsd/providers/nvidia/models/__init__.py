@@ -1,6 +1,6 @@
 """The schemas of ClusterPolicy and NVIDIADriver."""
 
-from gitopsd.model.schema.crds import column
+from gitopsd.model.schema.definitions import column
 from gitopsd.providers.kubernetes.custom import Patch, Resource, Schemas
 from gitopsd.providers.kubernetes.models import MEANINGS
 from gitopsd.providers.nvidia.models.common import IMAGE_NAME
