@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from gitopsd.cluster import credentials
 from gitopsd.cluster.discovery import Discovery, Resource
 from gitopsd.cluster.errors import ApiError, NotServed
-from gitopsd.cluster.transport import Call, Transport
+from gitopsd.cluster.transport import Answer, Call, Transport
 from gitopsd.model.live import Query
 from gitopsd.model.objects import FIELD_MANAGER, SECRET, Kind, ObjectId
 from gitopsd.model.record import Json
@@ -26,6 +26,7 @@ _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 class Applied(NamedTuple):
     body: Json
     created: bool
+    warnings: tuple[str, ...] = ()
 
 
 def key_of(body: Json) -> Key:
@@ -139,8 +140,8 @@ class Api:
         # An apply refuses unknown fields under any setting; the others parse the body twice.
         options: dict[str, str | bool] = {"force": force, "fieldValidation": "Ignore"}
         media = "application/apply-patch+yaml"
-        status, result = self._write("PATCH", body, body, media, dry_run, manager, **options)
-        return Applied(result, status == 201)
+        answer = self._write("PATCH", body, body, media, dry_run, manager, **options)
+        return Applied(answer.body, answer.status == 201, answer.warnings)
 
     def create(self, body: Json, *, dry_run: bool = False) -> Json:
         return self._write("POST", body, body, _JSON, dry_run, fieldValidation="Strict")[1]
@@ -197,7 +198,7 @@ class Api:
         dry_run: bool = False,
         manager: str = FIELD_MANAGER,
         **extra: str | bool,
-    ) -> tuple[int, Json]:
+    ) -> Answer:
         id = ObjectId.of(target)
         options = {"fieldManager": manager, "dryRun": "All" if dry_run else "", **extra}
         named = id._replace(name="") if method == "POST" else id
@@ -213,7 +214,7 @@ class Api:
         options: Json | None = None,
         *,
         part: str = "",
-    ) -> tuple[int, Json]:
+    ) -> Answer:
         url = self.resource(id.type, version).url(id.namespace, id.name)
         target = _with_options(f"{url}/{part}" if part else url, options or {})
         secret = id.type == SECRET and body is not None

@@ -73,7 +73,7 @@ class Discovery:
             return self._served
 
     def _groups(self, root: str) -> list[Json]:
-        _, answer = self._transport.send(Call("GET", root, headers=_AGGREGATED), lambda: None)
+        answer = self._transport.send(Call("GET", root, headers=_AGGREGATED), lambda: None).body
         if answer.get("kind") != "APIGroupDiscoveryList":
             raise failure(
                 "cluster/too-old",

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from email.utils import parsedate_to_datetime
+from email.utils import parsedate_to_datetime, unquote
 from time import sleep
-from typing import Any
+from typing import Any, NamedTuple
 
 import urllib3
 
@@ -49,6 +49,13 @@ class Call:
     """Seconds. An urgent call, such as a Lease's renewal, does not queue and hardly retries."""
 
 
+class Answer(NamedTuple):
+    status: int
+    body: Json
+    warnings: tuple[str, ...]
+    """Pod Security, deprecations and admission policies in Warn mode say nothing elsewhere."""
+
+
 class Transport:
     def __init__(self, load: Load) -> None:
         self.load = load
@@ -62,7 +69,7 @@ class Transport:
         """By the server's clock, the only one that all holders of a Lease share."""
         return clock.now() + self._skew
 
-    def send(self, call: Call, fence: Callable[[], None]) -> tuple[int, Json]:
+    def send(self, call: Call, fence: Callable[[], None]) -> Answer:
         """Every call may be repeated: creates have a name, and other writes a precondition."""
         pauses, throttled = iter(PAUSES), 0
         last_try = time.monotonic() + (call.deadline / 3 if call.deadline else math.inf)
@@ -75,7 +82,8 @@ class Transport:
                 pause = None if _is_lasting(error) else next(pauses, None)
             else:
                 if response.status < 300:
-                    return response.status, self._decode(response.data)
+                    said = () if call.secret else _warnings(response)
+                    return Answer(response.status, self._decode(response.data), said)
                 problem = ApiError.parse(response.status, response.data, secret=call.secret)
                 if not _is_worth_repeating(problem):
                     pause = None
@@ -209,6 +217,11 @@ def _encode(body: Any) -> bytes:
     """An apply is read as YAML, where an emoji must not be escaped and a few others must."""
     text = json.dumps(body, ensure_ascii=False)
     return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+
+
+def _warnings(response: Any) -> tuple[str, ...]:
+    """Each header reads `299 - "text"`."""
+    return tuple(unquote(line.split(" ", 2)[-1]) for line in response.headers.getlist("Warning"))
 
 
 def _retry_after(response: Any) -> float:

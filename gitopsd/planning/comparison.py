@@ -169,6 +169,7 @@ def _add_change(
     elif step:
         if step.error:
             result.add_error(step.error)
+        result.findings += step.warnings
         result.changes.append(step)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId, ObjectRef
 from gitopsd.model.plan import Action, Change, FieldChange
@@ -67,6 +68,8 @@ class _Step:
     error: ObjectError | None = None
     """How its dry run failed. Another step of the plan may mend that."""
     notes: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+    """What the server said of a dry run that it passed."""
 
     @property
     def ref(self) -> ObjectRef:

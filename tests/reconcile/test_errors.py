@@ -36,3 +36,21 @@ def test_an_outage_during_a_deletions_dry_run_is_not_the_commits_fault(team, san
     assert team.status.conditions[0].reason == "ClusterFailed"
     assert not any("annotat" in finding.hint for finding in done.findings)
     assert [change.action for change in team.sync().changes] == ["delete"]
+
+
+def test_the_servers_warning_reaches_the_plan_and_the_sync_at_the_manifests_line(team):
+    label = {"pod-security.kubernetes.io/warn": "baseline"}
+    team.kube.patch("Namespace", team.namespace, {"metadata": {"labels": label}})
+    team.start(team.settings())
+    agent = deployment("agent", team.namespace)
+    agent["spec"]["template"]["spec"]["hostPID"] = True
+    team.commit(agent)
+
+    for [found] in (team.plan().findings, team.sync().findings):
+        assert (found.code, found.severity, found.file) == (
+            "cluster/warning",
+            "warning",
+            "agent.yaml",
+        )
+        assert 'would violate PodSecurity "baseline:latest"' in found.message
+    assert team.live("agent", "Deployment")

@@ -13,12 +13,14 @@ from gitopsd.model.objects import (
 )
 from gitopsd.model.ownership import HELM_RELEASE, tool_of
 from gitopsd.model.record import Json
+from gitopsd.providers.amd.checks.references import named
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.models import SCHEMAS
 from gitopsd.providers.amd.releases import DEVICE_CONFIG
 from gitopsd.providers.amd.running import labelled_version, running_version
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
+from gitopsd.providers.imported_configs import as_manifest, config_maps
 
 # A default, but nobody guesses that a bare `driver` section switches the driver on.
 _SPELLED_OUT = ("spec", "driver", "enable")
@@ -35,9 +37,10 @@ def import_definitions(context: Context) -> Imported:
     for config in configs:
         groups[config.id.namespace, config.version].append(config)
     steps = (step for config in configs for step in _steps(config, context))
-    return Imported(
-        [_definition(group, context) for group in groups.values()], list(dict.fromkeys(steps))
-    )
+    ids = [one.id for config in configs for one in named(config) if one.id.name]
+    documents = [_definition(group, context) for group in groups.values()]
+    documents += map(as_manifest, config_maps(ids, context))
+    return Imported(documents, list(dict.fromkeys(steps)))
 
 
 def _definition(configs: Sequence[DeviceConfig], context: Context) -> Json:
@@ -76,7 +79,6 @@ def _pinned_spec(config: DeviceConfig, context: Context) -> Json:
 
 def _shortest_spec(config: DeviceConfig) -> Json:
     """Without each field that the CRD would fill in again as it is."""
-    # The schema's models are slow to import, and only this command needs them here.
 
     def stored(body: Json) -> str:
         return canonical(SCHEMAS.with_defaults(body, config.version)["spec"])

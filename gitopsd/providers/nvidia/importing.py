@@ -17,6 +17,7 @@ from gitopsd.model.objects import (
     CONFIG_MAP,
     VERSION_LABEL,
     Kind,
+    ObjectId,
     annotations_of,
     canonical,
     labels_of,
@@ -25,6 +26,7 @@ from gitopsd.model.ownership import FLUX_RELEASE_NAMESPACE, HELM_NAMESPACE, HELM
 from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
+from gitopsd.providers.imported_configs import as_manifest, config_maps
 from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.checks.references import references
 from gitopsd.providers.nvidia.daemonsets.prediction import uses_pools
@@ -48,6 +50,7 @@ from gitopsd.providers.nvidia.site import (
 )
 from gitopsd.providers.wording import listed
 
+_CHART_CONFIGS = ("devicePlugin", "migManager", "dcgmExporter")
 _COZYSTACK_NAMESPACE = "cozy-gpu-operator"
 
 
@@ -67,11 +70,13 @@ def definitions_for(context: Context) -> Imported:
     definition = {"apiVersion": API_VERSION, "kind": DEFINITION, "metadata": metadata, "spec": spec}
     definition = _with_time_slicing(definition, context)
     documents = _with_pools(definition, live, drivers, version)
-    steps = [*_handover(live, drivers, version), *_left_out(documents, live, drivers)]
+    named = _named(documents[0], (live, *drivers))
+    configs = config_maps(named, context)
+    steps = [*_handover(live, drivers, configs, version), *_left_out(named)]
     if len(policies) > 1:
         ignored = listed([policy.name for policy in policies[1:]])
         steps.append(f"Delete the ClusterPolicies that the operator ignores: {ignored}.")
-    return Imported(documents, steps)
+    return Imported([*documents, *map(as_manifest, configs)], steps)
 
 
 def _whole(kind: Kind, context: Context) -> dict[str, Json]:
@@ -180,7 +185,9 @@ def _manifest(driver: Json, version: str) -> Json:
     return {**{key: driver[key] for key in ("apiVersion", "kind", "spec")}, "metadata": metadata}
 
 
-def _handover(live: Json, drivers: Sequence[Json], version: str) -> Iterator[str]:
+def _handover(
+    live: Json, drivers: Sequence[Json], configs: Sequence[Json], version: str
+) -> Iterator[str]:
     owners = set(filter(None, map(tool_of, (live, *drivers))))
     for owner in sorted(owners - {"Helm"}):
         yield (
@@ -196,6 +203,9 @@ def _handover(live: Json, drivers: Sequence[Json], version: str) -> Iterator[str
     values = ["clusterPolicy.deployCR=false"]
     if "Helm" in map(tool_of, drivers):
         values.append("driver.nvidiaDriverCRD.deployDefaultCR=false")
+    helms = {body["metadata"]["name"] for body in configs if tool_of(body) == "Helm"}
+    mounting = (it for it in _CHART_CONFIGS if dig(live, "spec", it, "config", "name") in helms)
+    values += [f"{section}.config.create=false" for section in mounting]
     if not (find_release(version) or NEWEST).chart_can_omit_policy:
         yield (
             f"The chart of {version} always renders the ClusterPolicy: run no `helm upgrade`, "
@@ -208,15 +218,22 @@ def _handover(live: Json, drivers: Sequence[Json], version: str) -> Iterator[str
         marks = annotations_of(live)
         words = ["helm", "upgrade", marks.get(HELM_RELEASE, "gpu-operator"), "nvidia/gpu-operator"]
         words += ["-n", marks.get(HELM_NAMESPACE, USUAL_NAMESPACE), "--version", version]
-        words += ["--reuse-values", "--set", ",".join(values)]
+        words += ["--reset-then-reuse-values", "--set", ",".join(values)]
         yield f"Then take it out of the Helm release: {shlex.join(words)}"
+    yield (
+        "Never `helm uninstall` the release. That deletes the operator, and whatever is still in "
+        "the release, whichever annotations it has. With operator.cleanupCRD its hook also deletes "
+        "the ClusterPolicy CRD, and so every driver."
+    )
 
 
-def _left_out(documents: Sequence[Json], live: Json, drivers: Sequence[Json]) -> Iterator[str]:
-    made = {each.id.name for each in expand(Document(documents[0], Nowhere())).objects}
-    named = {id for body in (live, *drivers) for id in references(body) if id.name not in made}
-    if named:
-        yield (
-            f"The policy names {listed(sorted(map(str, named)))}, which stay outside Git until "
-            "you add them. Keep Secrets out of it."
-        )
+def _named(definition: Json, resources: Sequence[Json]) -> list[ObjectId]:
+    """What the resources need, and the definition does not make."""
+    made = {each.id.name for each in expand(Document(definition, Nowhere())).objects}
+    named = {id for body in resources for id in references(body) if id.name not in made}
+    return [id._replace(namespace=definition["metadata"]["namespace"]) for id in sorted(named)]
+
+
+def _left_out(named: Sequence[ObjectId]) -> Iterator[str]:
+    if secrets := [str(id) for id in named if id.type != CONFIG_MAP]:
+        yield f"The policy names {listed(secrets)}. Secrets are not imported: add them encrypted."

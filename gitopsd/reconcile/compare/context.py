@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gitopsd.cluster.api import Api, version_of
+from gitopsd.model.findings import Finding
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.ownership import Owner
 from gitopsd.model.record import Json
@@ -85,6 +86,7 @@ class CompareContext:
             "deletes_claims": bool(live and deletes_claims(live, kept)),
             "webhooks": webhooks_of(live) if live else (),
             "notes": self.caveats(manifest),
+            "warnings": tuple(_warning(wanted, text) for text in dry_run.warnings),
             "fields": field_changes(wanted.id, found),
             "healing": heals is not None,
             "error": classify_error(dry_run.error, wanted) if dry_run.error else None,
@@ -96,6 +98,12 @@ class CompareContext:
     def caveats(self, body: Json) -> tuple[str, ...]:
         untried = self.dry_runner.dry_runs and not self.dry_runner.tries(body)
         return (_UNVALIDATED,) if untried else ()
+
+
+def _warning(wanted: Wanted, text: str) -> Finding:
+    message = f"the API server warns of {wanted.id}: {text}"
+    hint = "It is applied all the same, but its pods, or a later version, may be refused."
+    return wanted.desired.finding("cluster/warning", (), message, hint, "warning")
 
 
 def webhooks_of(live: Json) -> tuple[str, ...]:

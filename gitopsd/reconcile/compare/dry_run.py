@@ -37,6 +37,7 @@ class DryRun(NamedTuple):
     error: ApiError | None = None
     replaces: bool = False
     """An immutable field changes, and the server would accept the object as a new one."""
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class DryRunner:
             applied = self.api.apply(manifest, dry_run=True)
         except ApiError as refusal:
             return DryRun(manifest, error=refusal)
-        return DryRun(applied.body) if applied.created else None
+        return DryRun(applied.body, warnings=applied.warnings) if applied.created else None
 
     def deletion(self, live: Json) -> ApiError | None:
         try:
@@ -101,17 +102,18 @@ class DryRunner:
             return _untried(live, manifest, previous)
         try:
             claimed = self.api.apply(previous, dry_run=True).body if previous else live
-            applied = self.api.apply(manifest, dry_run=True).body
+            applied, _, warnings = self.api.apply(manifest, dry_run=True)
         except ApiError as refusal:
             return self._despite(refusal, live, manifest, ignored)
         unwanted = dropped(claimed, applied, manifest, ignored)
         if undo_additions:
             unwanted |= added(applied, manifest, ignored)
         if not unwanted:
-            return DryRun(applied)
+            return DryRun(applied, warnings=warnings)
         cleaned = self._rewritten(live, without(applied, unwanted, manifest))
         # A default comes back by itself, whoever is credited with it.
-        return cleaned if differences(applied, cleaned.after) else DryRun(applied)
+        result = cleaned if differences(applied, cleaned.after) else DryRun(applied)
+        return result._replace(warnings=warnings)
 
     def _despite(
         self, refusal: ApiError, live: Json, manifest: Json, ignored: Sequence[Pattern]

@@ -4,14 +4,8 @@ import logging
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import UTC, timedelta
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
-
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.jobstores.base import JobLookupError
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from gitopsd.cluster.api import Api
 from gitopsd.cluster.lease import DURATION, RENEW_EVERY, WRITE_LIMIT, Lease, leases_in, new_identity
@@ -28,6 +22,7 @@ from gitopsd.model.views import Observer
 from gitopsd.reconcile.controller.observers import Observers
 from gitopsd.reconcile.controller.requeue import Backoff, RequeueTimer
 from gitopsd.reconcile.controller.sharding import REPLICA, Sharder
+from gitopsd.reconcile.controller.ticks import Ticks
 from gitopsd.reconcile.controller.worker import Worker, WorkerDeps
 from gitopsd.reconcile.inputs.cluster import WatchedTargets
 from gitopsd.reconcile.inputs.git import Sources
@@ -68,12 +63,7 @@ class Controller:
         self._started = self._stopping = False
         self._sync_seen_at = time.monotonic()
         self._thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
-        executors = {"default": ThreadPoolExecutor(64)}
-        defaults = {"coalesce": True, "misfire_grace_time": None}
-        self._scheduler = BackgroundScheduler(
-            executors=executors, job_defaults=defaults, timezone=UTC
-        )
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)
+        self._ticks = Ticks()
 
     def start(self) -> None:
         """Fails at once where the cluster cannot be reached; later outages are waited out."""
@@ -93,8 +83,7 @@ class Controller:
             cache(api.whoami),
             self._observer,
         )
-        self._scheduler.add_job(self._presence.renew, "interval", seconds=RENEW_EVERY)
-        self._scheduler.start()
+        self._ticks.start("presence", RENEW_EVERY, self._presence.renew)
         self._thread.start()
         self._started = True
 
@@ -116,7 +105,7 @@ class Controller:
             worker.thread.join(max(0, deadline - time.monotonic()))
         # A worker that hangs on a dead cluster can write no more, and need not be waited for.
         in_parallel(Lease.release, [worker.lease for worker in workers if worker.lease.held])
-        self._scheduler.shutdown(wait=False)
+        self._ticks.close()
         self._home.close()
 
     def alive(self) -> bool:
@@ -134,7 +123,7 @@ class Controller:
         return next(iter(_values(self._home.listen(query, self._on_secret))), None)
 
     def refresh(self, *syncs: Sync) -> None:
-        """Syncs of one repository sharder the fetch. Another replica's hear of it by a watch."""
+        """Syncs of one repository share the fetch. Another replica's hear of it by a watch."""
         since = time.monotonic()
         for sync in [sync for sync in syncs if not self._poll_now(sync.name, since)]:
             patch = {"metadata": {"annotations": {_REFRESH: clock.now().isoformat()}}}
@@ -185,16 +174,13 @@ class Controller:
         if lease.acquire():
             log.info("serving this Sync", extra={"sync": sync.name})
             worker = self._workers[sync.name] = Worker(sync, lease, self._deps)
-            renewal = f"lease {sync.name}"
-            self._scheduler.add_job(worker.renew, "interval", seconds=RENEW_EVERY, id=renewal)
+            self._ticks.start(f"lease {sync.name}", RENEW_EVERY, worker.renew)
             self._schedule_polls(worker)
             worker.thread.start()
 
     def _dismiss(self, name: str) -> None:
         del self._workers[name]
-        for job in (f"lease {name}", f"poll {name}"):
-            with suppress(JobLookupError):
-                self._scheduler.remove_job(job)
+        self._ticks.stop(f"lease {name}", f"poll {name}")
 
     def _schedule_polls(self, worker: Worker) -> None:
         try:
@@ -202,14 +188,10 @@ class Controller:
         except ValueError:
             seconds = 1
         # Syncs of one repository tick together, and the first one's fetch serves the others.
-        tick = clock.now() + timedelta(seconds=seconds - time.time() % seconds)
-        self._scheduler.add_job(
-            lambda: worker.poll_soon(time.monotonic() - time.time() % seconds),
-            "interval",
-            seconds=seconds,
-            start_date=tick,
-            id=f"poll {worker.sync.name}",
-            replace_existing=True,
+        self._ticks.start(
+            f"poll {worker.sync.name}",
+            seconds,
+            lambda: worker.poll_soon(time.monotonic() // seconds * seconds),
         )
         self._poll_now(worker.sync.name, self._sync_seen_at)
 

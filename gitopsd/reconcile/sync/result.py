@@ -53,12 +53,13 @@ class Result:
     def add(self, done: Pass) -> None:
         self.changes += [step.change() for step in done.applied.steps]
         self.released += done.released
+        self.findings += [found for step in done.applied.steps for found in step.warnings]
 
     def conclude(self, last: Pass, drifts: Sequence[Drift]) -> None:
         """What is left after the last pass is what the sync leaves."""
         if not self.failed:
             self.outcome, self.requeue = outcome(last), requeue(last)
-        self.findings += last.findings
+        self.findings = list(dict.fromkeys([*self.findings, *last.findings]))
         self.holds = [batch.hold for batch in last.chosen.held if batch.hold]
         self.waits = last.compared.waits + last.chosen.waits
         self.pending, self.drifts = last.pending, drifts

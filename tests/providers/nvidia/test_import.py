@@ -28,7 +28,7 @@ def test_a_helm_install_becomes_a_pinned_definition_with_its_handover(live, kube
     policy = {"gfd": {"version": "v1"}, "psa": None, "driver": {"version": "595.91.07"}}
     assert document["spec"] == {"operatorVersion": NEW, "policy": policy}
     assert_same_specs(imported.documents, kube)
-    assert "helm upgrade gpus " in imported.steps[-1]
+    assert "helm upgrade gpus " in imported.steps[-2]
     assert imported.steps[-1].endswith("--set clusterPolicy.deployCR=false")
 
 
@@ -37,7 +37,7 @@ def test_the_older_chart_cannot_let_go_of_its_policy(live, kube):
     kube.create(helm_policy(OLD))
     imported = NVIDIA.definitions_for(live())
     assert imported.documents[0]["spec"]["policy"] == {"driver": {"version": "580.126.20"}}
-    assert "run no `helm upgrade`" in imported.steps[-1]
+    assert "run no `helm upgrade`" in imported.steps[-2]
 
 
 def test_what_a_definition_made_is_imported_as_that_definition(installation, live):
