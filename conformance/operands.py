@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import yaml
 
-from conformance.pods import DRIVER, container, gpus, label, name_of, runs, variables
+from conformance.pods import DRIVER, LAYOUT, container, gpus, label, name_of, runs, variables
 from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.kube import Kube
@@ -91,7 +91,8 @@ class Operands(Programs):
             self._layouts[name] = layout
             self._cut_off |= {pod["metadata"]["uid"] for pod in pods if gpus(pod) and runs(pod)}
         labels = {f"{MIG_CONFIG}.state": "success" if entries else "failed"}
-        self._kube.patch("Node", name, {"metadata": {"labels": labels}})
+        annotations = {LAYOUT: str(self._layouts[name])} if name in self._layouts else {}
+        self._kube.patch("Node", name, {"metadata": {"labels": labels, "annotations": annotations}})
 
     def _advertised(self, plugin: Json, node: Json) -> dict[str, int] | None:
         """The plugin reads its file when it starts, and when the label or the layout changes."""

@@ -6,6 +6,8 @@ from gitopsd.sandbox.pod_status import state_of
 
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 DRIVER = "nvidia-driver-ctr"
+LAYOUT = "mig-layout"
+"""The annotation in which the stand-in MIG manager notes how it has partitioned a node."""
 HOST_DRIVERS = ("nvidia-vgpu-manager-ctr", "nvidia-vfio-manager")
 
 

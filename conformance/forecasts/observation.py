@@ -7,6 +7,7 @@ from conformance.gpu_operator import NAMESPACE
 from conformance.pods import (
     DRIVER,
     HOST_DRIVERS,
+    LAYOUT,
     UPGRADE_STATE,
     container,
     gpus,
@@ -104,6 +105,11 @@ def observed(before: Snapshot, after: Snapshot, seen: Seen) -> Effects:
         if _uid(pod) not in remaining and any(container(pod, name) for name in HOST_DRIVERS)
     }
     unserved = unbound | (before.nodes_with(_TOOLKIT) - after.nodes_with(_TOOLKIT))
+    # A node serves no GPU while it is repartitioned, even if it ends with the same names.
+    at = ("metadata", "annotations", LAYOUT)
+    unserved |= {
+        n for n, node in before.nodes.items() if dig(node, *at) != dig(after.nodes[n], *at)
+    }
     withdrawn = {
         name
         for name, node in before.nodes.items()

@@ -118,7 +118,10 @@ def replaced_drivers(change: Transition) -> Iterator[Part]:
         fresh = [
             node for node in named(driver_nodes(new, change.after)) if node.name not in covered
         ]
-        if not (nodes := running_another(new, fresh, change.context) if fresh else []):
+        nodes = running_another(new, fresh, change.context) if fresh else []
+        if change.old:
+            yield from ((new.pool, it) for it in _under_jobs(new, fresh, change))
+        if not nodes:
             continue
         version = new.section["version"].text()
         cause = f"{_driver(new)} is set up at {version}, on nodes that run another driver"
@@ -134,6 +137,20 @@ def replaced_drivers(change: Transition) -> Iterator[Part]:
             reason = f"{cause}: its pods can replace that one at once, with no cordon"
             impact = at_once(nodes, ["evict-gpu-pods", "restart-driver"], reason, change.context)
             yield new.pool, impact.model_copy(update={"needs_approval": True})
+
+
+def _under_jobs(new: Operand, fresh: Sequence[Node], change: Transition) -> Iterator[Impact]:
+    """A job on a node with no driver pod runs on the host's driver."""
+    pods = driver_pods(change.context)
+    bare = [node for node in fresh if node.name not in pods and _keeps_workload(node, change)]
+    busy = {pod.node for pod in gpu_pods(bare, change.context)}
+    if nodes := [node for node in bare if node.name in busy]:
+        reason = (
+            f"{_driver(new)} starts on nodes whose GPU pods use the host's driver: "
+            "unless it detects that one, it replaces it at once, with no cordon"
+        )
+        impact = at_once(nodes, ["evict-gpu-pods"], reason, change.context)
+        yield impact.model_copy(update={"needs_approval": True})
 
 
 def _update(old: Operand, new: Operand, nodes: list[Node], change: Transition) -> Iterator[Impact]:

@@ -48,6 +48,8 @@ def begin(operand: Operand) -> None:
 def finish(operand: Operand) -> None:
     shared = operand.spec["daemonsets"]
     labels = shared["labels"].text_map()
+    if operand.pool:
+        labels = {k: v for k, v in labels.items() if not k.startswith("app.kubernetes.io/")}
     operand.labels.update({key: labels[key] for key in labels if key not in RESERVED_LABELS})
     operand.annotations.update(shared["annotations"].text_map())
 
