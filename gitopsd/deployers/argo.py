@@ -99,5 +99,11 @@ def _add_file(found: Gathered, source: FieldPath, path: FieldPath) -> None:
         not texts and dig(application.body, *source, "helm", "ignoreMissingValueFiles") is not True
     ):
         found.miss(f"the values file {name} does not exist", "Correct the path.", path)
+    revision = found.text(*owner, "targetRevision")
+    if texts and owner != source and revision not in ("", "HEAD"):
+        reason = "its values files are taken from another Git revision"
+        hint = "Check the new revision out, and review it with --base OLD."
+        where = found.at(*owner, "targetRevision")
+        found.unread.append(Unread(reason, hint, where, revision, blinds=False))
     for text in texts or ():
         found.add_text(text)

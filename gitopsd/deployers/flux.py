@@ -40,6 +40,10 @@ def releases(document: Document, around: Surroundings) -> list[ChartRelease]:
         blinds = any(kind in canonical(renderers) for kind in STEERING_KINDS)
         found.unread.append(Unread(reason, hint, where, digest(renderers), blinds))
     target, id = found.text("spec", "targetNamespace"), document.id
+    if (storage := found.text("spec", "storageNamespace")) not in ("", id.namespace):
+        reason = "a change of storageNamespace uninstalls the release, and installs it again"
+        hint, where = "Keep it, or plan for all GPU pods to stop.", found.at("spec")
+        found.unread.append(Unread(reason, hint, where, storage, blinds=False))
     release = ChartRelease(
         document,
         chart.name,
@@ -52,6 +56,7 @@ def releases(document: Document, around: Surroundings) -> list[ChartRelease]:
         in_git=chart.in_git,
         unread=found.unread,
         inputs=found.inputs,
+        suspended=dig(document.body, "spec", "suspend") is True,
     )
     return [release]
 

@@ -83,6 +83,7 @@ class ChartRelease:
     unread: Sequence[Unread] = ()
     inputs: Sequence[ObjectId] = ()
     """The other objects that it was read from."""
+    suspended: bool = False
 
     @cached_property
     def values(self) -> Json:

@@ -146,6 +146,15 @@ def _moves(before: Rendered, after: Rendered) -> list[Impact]:
             "and what a range selects depends on the chart repository"
         )
         found.append(not_assessed(reason, "Pin both sides to exact versions.", new.locate()))
+    if old.suspended and not new.suspended:
+        reason = f"{new.document.id} is resumed, and installs whatever has changed in it since"
+        hint = "Review with --base at the commit that suspended it, or against the cluster."
+        found.append(not_assessed(reason, hint, new.document.origin.locate(("spec",))))
+    elif new.suspended:
+        found.append(Impact(notes=(f"{new.document.id} is suspended: this waits until it is not",)))
+    if _origin(old) != _origin(new) and _origin(new):
+        reason = "the chart comes from another repository, where it may not be the vendor's"
+        found.append(not_assessed(reason, "Compare the two charts.", new.locate()))
     if (old.name, old.namespace) != (new.name, new.namespace):
         reason = (
             f"the release moves from {old.namespace}/{old.name} to {new.namespace}/{new.name}, "
@@ -163,8 +172,15 @@ def _moves(before: Rendered, after: Rendered) -> list[Impact]:
     return found
 
 
+def _origin(release: ChartRelease) -> str:
+    """Empty for the vendor's repository or a mirror that is named after it."""
+    url = release.repository.lower().rstrip("/")
+    return "" if any(word in url for word in ("nvidia", "nvcr.io", "rocm")) else url
+
+
 def _gist(release: ChartRelease) -> tuple[str, ...]:
     names = (release.chart, release.version, release.name, release.namespace)
-    is_software = identify(release.chart, release.repository) or identify(release.name)
+    is_software = bool(identify(release.chart, release.repository) or identify(release.name))
     values = release.values if is_software else list(within(release.values))
-    return (*names, str(release.document.id), canonical(values))
+    settings = canonical([values, release.suspended, is_software and _origin(release)])
+    return (*names, str(release.document.id), settings)

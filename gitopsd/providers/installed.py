@@ -114,11 +114,16 @@ def paired(
     for release, twin in found.items():
         before = helm.render(twin, context, later=release.version) if twin else None
         after = helm.render(release, context, before)
-        if before and None in (before.version, after.version):
-            # What has no table renders nothing, which is neither a deletion nor a creation.
+        if before and _is_unknown(before, after):
             before = replace(before, objects=after.objects)
         pairs.append(Pair(before, after))
     return pairs
+
+
+def _is_unknown(before: Rendered, after: Rendered) -> bool:
+    """What has no table, or can no longer be read, is neither a deletion nor a default."""
+    old, new = ({gap.reason for gap in it.release.unread if gap.blinds} for it in (before, after))
+    return None in (before.version, after.version) or old != new
 
 
 def pairs_in(before: State, after: State, context: Context) -> list[Pair]:
@@ -197,7 +202,7 @@ def _installs(kind: Kind, spec: Json | None) -> bool:
     fields = [(str(path[-1]), str(value)) for path, value in scalars_of(spec) if len(path) < 4]
     names = (value for key, value in fields if key in ("name", "chart", "chartName", "package"))
     is_versioned = any("version" in key.lower().removeprefix("apiversion") for key, _ in fields)
-    is_followed = kind in KINDS or kind in BY_KIND or kind == CHART
+    is_followed = kind in KINDS or kind in BY_KIND or kind.group == CHART.group
     return not is_followed and is_versioned and any(map(identify, names))
 
 

@@ -45,6 +45,8 @@ class Fleet:
         before, self.asked = self.asked, asked
         if not by_hand and asked.version not in (None, before.version):
             self._applied = asked.version
+        if by_hand and asked.version:
+            self.running = asked.version
         if not (asked.version and asked.auto_upgrade):
             return None
         running, self.running = self.running, asked.version

@@ -11,10 +11,11 @@ from gitopsd.deployers import application_sets, argo, flux
 from gitopsd.deployers.reading import text_at
 from gitopsd.intent.apps.files import Files, glob_matches
 from gitopsd.intent.apps.origins import OwnRepository, roots_above
+from gitopsd.intent.apps.output import Applier
 from gitopsd.intent.tree import KUSTOMIZATION_NAMES, MANIFEST_SUFFIXES
 from gitopsd.model.documents import Document
 from gitopsd.model.fields.paths import FieldPath, dig
-from gitopsd.model.objects import Kind
+from gitopsd.model.objects import Kind, digest
 from gitopsd.model.record import Json
 
 CHART_FILE, FLEET_FILES = "Chart.yaml", ("fleet.yaml", "fleet.yml")
@@ -45,6 +46,22 @@ class App:
     @property
     def is_flux(self) -> bool:
         return self.declaration.id.type == flux.KUSTOMIZATION
+
+    def as_applier(self, find: Find) -> Applier:
+        declaration = self.declaration
+        spec, where = dig(declaration.body, "spec"), declaration.origin.locate(self.source)
+        if self.is_flux:
+            source = source_of(declaration, find)
+            taken = source and [dig(source.body, "spec", key) for key in ("url", "ref")]
+            where = source.origin.locate(("spec", "ref")) if source else where
+            prunes, paused = dig(spec, "prune") is True, dig(spec, "suspend") is True
+        else:
+            taken = [self.url, text_at(declaration, *self.source, "targetRevision") or "HEAD"]
+            automated = dig(spec, "syncPolicy", "automated")
+            cascades = bool(dig(declaration.body, "metadata", "finalizers"))
+            prunes = cascades or dig(automated, "prune") is True
+            paused = automated is None or dig(automated, "enabled") is False
+        return Applier(declaration.id, where, prunes, paused, digest(taken) if taken else "")
 
     def entry_files(self, files: Files) -> list[str]:
         """What the build starts from: a kustomization, a Chart.yaml, or manifests."""

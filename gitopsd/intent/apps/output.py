@@ -23,6 +23,17 @@ class Skipped(NamedTuple):
     is_gpu: bool
 
 
+class Applier(NamedTuple):
+    """A Flux Kustomization or an Application."""
+
+    id: ObjectId
+    where: Location
+    prunes: bool
+    paused: bool
+    revision: str
+    """Equal for one ref of one repository. Empty where that is not known."""
+
+
 @dataclass
 class Output:
     documents: list[Document] = field(default_factory=list)
@@ -35,6 +46,8 @@ class Output:
     findings: list[Finding] = field(default_factory=list)
     files: set[str] = field(default_factory=set)
     """Those of which any change shows in the rest."""
+    appliers: dict[ObjectId, tuple[Applier, ...]] = field(default_factory=dict)
+    """The apps through which each document is applied, the outermost first."""
 
     def add(self, other: "Output") -> None:
         self.documents += other.documents
@@ -44,6 +57,7 @@ class Output:
         self.doubts |= other.doubts
         self.findings += other.findings
         self.files |= other.files
+        self.appliers |= other.appliers
 
     def add_file(self, files: Files, path: str) -> None:
         """A file of manifests, as it is."""

@@ -84,8 +84,8 @@ class Repository:
             if mentions(path) or (mentions(text) and mentions(self.graph.naming_text(path)))
         }
 
-    def look_at(self, wanted: Iterable[str], changed: Collection[str] = ()) -> None:
-        """Builds only what leads to these files, and to the objects that they name."""
+    def leading_to(self, wanted: Iterable[str], changed: Collection[str] = ()) -> set[str]:
+        """What must be built for these files, and for the objects that they name."""
         graph = self.graph
         touched = [
             path
@@ -94,7 +94,7 @@ class Repository:
         ]
         leading = graph.above([*wanted, *graph.below(touched, across=False)])
         naming = (path for path in leading if path in graph.across or path in self.gpu_files)
-        self.focus = Focus(graph.joining(graph.supplies(naming), leading), changed)
+        return graph.joining(graph.supplies(naming), leading)
 
     def roots_over(self, paths: Iterable[str]) -> dict[Root, list[str]]:
         """The roots that lead to one of these files and through the folder, with their files."""

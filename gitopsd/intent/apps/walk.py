@@ -20,7 +20,8 @@ from gitopsd.intent.apps.declared import (
 )
 from gitopsd.intent.apps.graph import Graph, ValueFiles
 from gitopsd.intent.apps.kustomizations import build_app, is_kustomization
-from gitopsd.intent.apps.output import Output, Skipped
+from gitopsd.intent.apps.output import Applier, Output, Skipped
+from gitopsd.intent.tree import holds
 from gitopsd.model.charts import ChartRelease, Unread
 from gitopsd.model.documents import Document
 from gitopsd.model.fields.paths import dig
@@ -107,7 +108,9 @@ class Walk:
         return self._build([path], posixpath.dirname(path), {})
 
     def _build(self, entries: Sequence[str], folder: str, edits: Mapping[str, object]) -> Output:
-        is_small = len(self._graph.below(entries, across=False)) <= _BUILT_WHOLE
+        # Counted alike on both sides, or what only one builds would seem to come or go.
+        unchanged = self._graph.below(entries, across=False).difference(self._focus.changed)
+        is_small = len(unchanged) <= _BUILT_WHOLE
         keeps = (lambda _: True) if is_small else self._focus.keeps
         kept = list(filter(keeps, entries))
         own = posixpath.join(folder, self._files.tree.kustomization(folder) or "kustomization.yaml")
@@ -171,10 +174,20 @@ class Walk:
             output = self._build(entries, app.folder, app.edits)
             post_build.finish(app, output, self._finder(home, file, output))
             self._add(key, app.destination or home, output)
+            chain = self._chain(app, home)
+            output.appliers = dict.fromkeys((it.id for it in output.documents), chain)
+
+    def _chain(self, app: App, home: str) -> tuple[Applier, ...]:
+        id, known = app.declaration.id, (it.appliers for _, it in self._built.values())
+        above = next((each[id] for each in known if id in each), ())
+        own = app.as_applier(_first(self._local(home), self._graph.find))
+        return (*(applier for applier in above if applier.id != id), own)
 
     def _is_in_focus(self, app: App, entries: Iterable[str], file: str) -> bool:
         named = self._graph.across.get(file, ()) if app.edits.get("components") else ()
-        return file in self._focus.changed or any(map(self._focus.keeps, (*entries, *named)))
+        # Also on the side that lacks the file, or its neighbours would seem to come or go.
+        has_change = any(it == file or holds(app.folder or "", it) for it in self._focus.changed)
+        return has_change or any(map(self._focus.keeps, (*entries, *named)))
 
     def _skip_remote(self, app: App, home: str) -> Output:
         declaration = app.declaration
@@ -204,7 +217,16 @@ class Walk:
             ids = (release.document.id, *release.inputs)
             doubts = [doubt for each in known for id in ids for doubt in each.get(id, ())]
             doubted = replace(release, unread=[*release.unread, *doubts])
-            clusters.setdefault(destination, Output()).add(self._resolved(doubted))
+            resolved = self._resolved(doubted)
+            chain = output.appliers.get(release.document.id, ())
+            if release.in_git and (app := self._app_of(release)):
+                chain = self._chain(app, home)
+            resolved.appliers = {it.document.id: chain for it in resolved.releases}
+            clusters.setdefault(destination, Output()).add(resolved)
+
+    def _app_of(self, release: ChartRelease) -> App | None:
+        document = release.document
+        return next(iter(apps_of(document, _file_of(document), self._graph.own, self.find)), None)
 
     def _resolved(self, release: ChartRelease) -> Output:
         """With the chart read from its folder, if this repository has that."""

@@ -134,7 +134,7 @@ def _move_documents(
         for document in documents:
             part = getattr(parts.get(owners.get(document) or _owner(document), cluster), side)
             part.documents.append(document)
-            part.doubts = whole.doubts
+            part.doubts, part.appliers = whole.doubts, whole.appliers
 
 
 def _owner(document: Document) -> _Owner:

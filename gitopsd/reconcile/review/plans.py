@@ -7,6 +7,7 @@ from gitopsd.deployers import argo
 from gitopsd.intent.apps import strays
 from gitopsd.intent.apps.output import Output, Skipped
 from gitopsd.intent.apps.repository import Repository, changed_files
+from gitopsd.intent.apps.walk import Focus
 from gitopsd.model.charts import CHART, Unread
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.documents import Document, Intent
@@ -24,6 +25,7 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.installed import Pair
 from gitopsd.providers.pipeline import Expanded
 from gitopsd.providers.registry import BY_KIND
+from gitopsd.reconcile.review.appliers import impacts_around
 from gitopsd.reconcile.review.clusters import Cluster, clusters_of, identity
 
 _NAMED = 3
@@ -36,7 +38,7 @@ def read_all(repository: Repository, context: Context) -> list[Cluster]:
 def expand(repository: Repository, gpus_only: bool) -> tuple[list[Expanded], list[Finding]]:
     """Each cluster's objects, with the operators' resources as their charts render them."""
     if gpus_only:
-        repository.look_at(repository.gpu_files)
+        repository.focus = Focus(repository.leading_to(repository.gpu_files))
     wanted = repository.gpu_files if gpus_only else repository.scope
     clusters = clusters_of(None, repository, wanted, Context())
     if failed := errors(finding for it in clusters for finding in it.after.findings):
@@ -66,8 +68,9 @@ def plan(old: Repository, new: Repository, crds: Sequence[Json]) -> list[Plan]:
         return [Plan(findings=tuple(found), review=True)]  # What is broken is not deleted.
     gpu_files = old.gpu_files | new.gpu_files
     is_apart = all(side.stands_alone(path) for side in (old, new) for path in changed)
-    for side in (old, new):
-        side.look_at(changed if is_apart else changed | gpu_files, changed)
+    wanted = changed if is_apart else changed | gpu_files
+    leading = old.leading_to(wanted, changed) | new.leading_to(wanted, changed)
+    old.focus = new.focus = Focus(leading, changed)
     supplies = any(side.may_supply(path) for side in (old, new) for path in changed)
     clusters = clusters_of(old, new, changed | gpu_files if supplies else changed, Context())
     plans = [_plan(cluster, changed, crds) for cluster in clusters]
@@ -95,7 +98,8 @@ def check(cluster: Cluster, index: int, context: Context, crds: Sequence[Json]) 
     context = replace(context, facts=expanded.intent.settings.facts)
     found = pipeline.check(expanded, context, crds)
     doubted = {id._replace(namespace="") for id in output.doubts}
-    doubted |= {it.id._replace(namespace="") for s in sides if s.release.unread for it in s.objects}
+    blinded = (side for side in sides if any(gap.blinds for gap in side.release.unread))
+    doubted |= {it.id._replace(namespace="") for side in blinded for it in side.objects}
 
     def is_sure(finding: Finding) -> bool:
         return not finding.object or finding.object.id._replace(namespace="") not in doubted
@@ -144,6 +148,8 @@ def _plan(cluster: Cluster, changed: Collection[str], crds: Sequence[Json]) -> P
     context = Context(head.expanded.intent.settings.facts, follows_apps=True)
     planned = compare(base, head, context, cluster.pairs, is_whole=False)
     planned = with_unread(planned, [*_moved(before, after), *_doubts(cluster, planned)])
+    if around := list(impacts_around(cluster, planned.changes)):
+        planned = planned.model_copy(update={"impact": combined([planned.impact, *around])})
     is_touched = planned.impact != Impact() or bool(planned.indirect)
     findings = check(cluster, 1, Context(), crds)
     standing = set(map(_gist, check(cluster, 0, Context(), crds))) if findings else set()

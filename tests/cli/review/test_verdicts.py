@@ -49,6 +49,40 @@ def beside(version):
     return {"gpu/plugin.yaml": helm_release("plugin", chart=chart)}
 
 
+def app(**spec):
+    return {"clusters/prod/gpus.yaml": flux_app("./gpu", **spec)}
+
+
+def under(name):
+    parent = flux_app("./apps", name, prune=True)
+    return {"clusters/prod/gpus.yaml": parent, "apps/gpus.yaml": flux_app("./gpu")}
+
+
+def flux_source(kind, name, **spec):
+    return manifest("source.toolkit.fluxcd.io/v1", kind, name, NAME, spec=spec)
+
+
+def git_source(tag):
+    source = flux_source("GitRepository", "flux-system", url=forms.OWN, ref={"tag": tag})
+    return {"clusters/prod/source.yaml": source}
+
+
+def charts_at(url):
+    return {"gpu/source.yaml": flux_source("HelmRepository", "nvidia", url=url)}
+
+
+def values_at(tag):
+    files = forms.argo_value_files(OLD, settings())
+    files["apps/gpu.yaml"]["spec"]["sources"][1]["targetRevision"] = tag
+    return files
+
+
+def namespace(level):
+    body = manifest("v1", "Namespace", NAME)
+    body["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": level}
+    return {"gpu/namespace.yaml": body}
+
+
 FROM_SECRET = release(valuesFrom=[{"kind": "Secret", "name": "values"}])
 UNKNOWABLE = {
     "unknown-release": (release(), release(chart=chart_spec("v31.1.0"))),
@@ -59,6 +93,16 @@ UNKNOWABLE = {
     "helmfile": (helmfile(OLD), helmfile(NEW)),
     "device-plugin": (beside("0.17.0"), beside("0.18.0")),
     "post-renderer": (release(), release(postRenderers=[{"kustomize": {"images": []}}])),
+    "storage": (release(), release(storageNamespace="flux-system")),
+    "resumed-release": (release(suspend=True), release()),
+    "resumed-app": (release() | app(suspend=True), app()),
+    "renamed-app": (release() | app(prune=True), app(name="other", prune=True)),
+    "renamed-parent": (release() | under("all"), under("everything")),
+    "git-tag": (release() | git_source("v1"), git_source("v2")),
+    "values-tag": (values_at("v1"), values_at("v2")),
+    "fork": (release() | charts_at(forms.CHARTS), charts_at("https://example.com/fork")),
+    "values-now-unread": (release(values=settings("595.91.07")), FROM_SECRET | secret("a: b")),
+    "pod-security": (release() | namespace("privileged"), namespace("restricted")),
     "hidden-override": (
         forms.wrapper_chart(OLD, settings()),
         {"charts/own/.argocd-source.yaml": "helm: {parameters: [{name: a, value: b}]}"},
@@ -128,6 +172,27 @@ def test_moving_a_release_to_another_folder_is_no_drain(review):
     plan = review(FLUX, moved | {"clusters/prod/gpus.yaml": flux_app("./infra/gpu")})
 
     assert plan["verdict"] == "safe"
+
+
+def test_renaming_an_app_that_does_not_prune_is_safe(review):
+    assert review(FLUX, app(name="other", prune=True))["verdict"] == "safe"
+
+
+def test_deleting_the_operators_namespace_is_disruptive(review):
+    plan = review(FLUX | namespace("privileged"), {"gpu/namespace.yaml": None})
+
+    assert plan["verdict"] == "disruptive"
+
+
+def test_deleting_one_application_deletes_none_of_its_neighbours(review):
+    root = forms.application(source={"repoURL": forms.OWN, "path": "apps"})
+    root["metadata"]["name"] = "root"
+    others = {"bootstrap/root.yaml": root, "apps/a.yaml": config_map("a", "web")}
+
+    plan = review(forms.argo_object(OLD, settings()) | others, {"apps/gpu.yaml": None})
+
+    assert [change["object"]["kind"] for change in plan["changes"]] == ["Application"]
+    assert plan["verdict"] == "disruptive"
 
 
 def test_each_cluster_has_its_own_verdict(review):

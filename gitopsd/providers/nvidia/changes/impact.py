@@ -78,6 +78,8 @@ def impacts(before: State, after: State, context: Context) -> Mapping[ObjectId, 
         return Setup(state.get(obeyed) if obeyed else outsider, pools)
 
     old, new = setup(before), setup(after)
+    if old.policy is None and any(id in before and id in changed for id in pool_ids):
+        old = Setup(new.policy, old.pools)  # A pool's drivers outlive the policy.
     edits = _gpu_node_edits(before, after, context, managed=bool(ours))
     change = transition_of(old, new, once_changed(edits, context))
     found: dict[ObjectId, list[Impact]] = defaultdict(list, {id: [] for id in changed})
