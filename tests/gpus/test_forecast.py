@@ -243,3 +243,15 @@ def test_another_operator_than_git_names_is_told_before_anything_changes(
 
     for command in (["sync"], ["plan", cluster.repo.path], ["status"]):
         assert words in " ".join(cluster.text(*command, code=None).out.split())
+
+
+def test_switching_the_driver_on_under_running_jobs_waits_for_a_person(live, kube, namespace):
+    before, after = desired({"driver": {"enabled": False}}), desired()
+    kube.apply_all([gpu_node("gpu-1"), gpu_node("gpu-2")])
+    assert not impact(before, after, live()).disruptive
+    kube.apply(gpu_pod("train", namespace, "gpu-2"))
+
+    result = impact(before, after, live())
+
+    assert result.needs_approval
+    assert [(pod.name, pod.node) for pod in result.pods] == [("train", "gpu-2")]

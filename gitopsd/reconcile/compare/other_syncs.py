@@ -76,8 +76,8 @@ class OtherSyncs:
         status, theirs, ours = other.status, other.spec.source, self._sync.spec.source
         refusals = (f for f in status.findings if f.code in (OWNED_ELSEWHERE, NOT_ADOPTED))
         ids = {finding.object.id for finding in refusals if finding.object}
-        done = status.revision == commit and status.ready
-        if done or (theirs.url, theirs.ref) != (ours.url, ours.ref):
+        # Being on this commit proves nothing: it may see our label as drift, and not heal it yet.
+        if (theirs.url, theirs.ref) != (ours.url, ours.ref):
             return Claim(other.name, ids)
         if (desired := self._desired_at(Revision(commit, folder_of(theirs)))) is None:
             return Claim(other.name, ids)

@@ -159,3 +159,12 @@ def test_a_live_plan_names_the_nodes_and_jobs_that_are_hit(live, kube, namespace
     assert impact(desired(), desired(LABEL), live()).pods == ()
     at_once, others = impact(desired(), desired(BUMP), live()).notes[:2]
     assert "at once, whatever the limits: cordoned" in at_once and "other nodes wait" in others
+
+
+def test_a_pools_bump_drains_also_while_the_policy_is_being_created_again():
+    before = state(desired(driverPools=[A]))
+    pools = {id: body for id, body in before.items() if id.kind != "ClusterPolicy"}
+
+    found = NVIDIA.impact(pools, state(desired(BUMP, driverPools=[A])), POOLED)
+
+    assert [list(effects(it)) for it in found.values() if it.disruptive] == [["a1"]]
