@@ -29,7 +29,7 @@ def test_a_helm_install_becomes_a_pinned_definition_with_its_handover(live, kube
     assert document["spec"] == {"operatorVersion": NEW, "policy": policy}
     assert_same_specs(imported.documents, kube)
     assert "helm upgrade gpus " in imported.steps[-2]
-    assert imported.steps[-1].endswith("--set clusterPolicy.deployCR=false")
+    assert imported.steps[-2].endswith("--set clusterPolicy.deployCR=false")
 
 
 def test_the_older_chart_cannot_let_go_of_its_policy(live, kube):
