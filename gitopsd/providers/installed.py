@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from gitopsd.deployers import READERS, argo, flux, k3s, releases_of
@@ -223,6 +224,7 @@ def _subscription(id: ObjectId, old: Json | None, new: Json | None) -> Impact:
     return not_assessed(reason, "Plan for an upgrade of the operator, which restarts its drivers.")
 
 
+@lru_cache(maxsize=16384)
 def _names_software(name: str) -> bool:
     return bool(identify(name)) or mentions(name)
 

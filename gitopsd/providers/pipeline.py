@@ -1,8 +1,9 @@
 """Intent through all the providers: expansion, checks, impact and health."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from gitopsd.deployers import READERS
@@ -248,8 +249,18 @@ def operator_version(body: Json, context: Context) -> str | None:
 
 
 def references(body: Json) -> Iterable[ObjectId]:
-    provider = BY_KIND.get(ObjectId.of(body).type)
-    return provider.references(body) if provider else ()
+    if ObjectId.of(body).type not in BY_KIND:
+        return ()
+    metadata = {key: body["metadata"].get(key) for key in ("name", "namespace", "labels")}
+    read = {key: body.get(key) for key in ("apiVersion", "kind", "spec")}
+    return _references(json.dumps(read | {"metadata": metadata}))
+
+
+@lru_cache(maxsize=256)
+def _references(resource: str) -> tuple[ObjectId, ...]:
+    """Every comparison asks, and an answer takes a prediction of all operands."""
+    body = json.loads(resource)
+    return tuple(BY_KIND[ObjectId.of(body).type].references(body))
 
 
 def replaces_freely(desired: Desired) -> bool:

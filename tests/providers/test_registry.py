@@ -8,6 +8,7 @@ from gitopsd.providers.registry import VENDORS
 from tests.support import config_map, manifest
 
 AMD = manifest("amd.com/v1alpha1", "DeviceConfig", "gpus", "gpu", spec={})
+NVIDIA = manifest("nvidia.com/v1", "ClusterPolicy", "gpus", spec={})
 LOADED = """
 import sys
 from gitopsd.cli.main import run
@@ -24,7 +25,9 @@ def test_the_registry_agrees_with_each_provider(vendor):
     assert ({*vendor.definitions}, {*vendor.kinds}) == (provider.definitions, provider.kinds)
 
 
-@pytest.mark.parametrize(("body", "loaded"), [(config_map("a", "web"), []), (AMD, ["amd"])])
+@pytest.mark.parametrize(
+    ("body", "loaded"), [(config_map("a", "web"), []), (AMD, ["amd"]), (NVIDIA, ["nvidia"])]
+)
 def test_a_command_imports_only_the_vendors_that_the_intent_uses(tmp_path, body, loaded):
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(body))
 

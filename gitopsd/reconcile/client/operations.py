@@ -7,7 +7,6 @@ from gitopsd.cluster.errors import ApiError
 from gitopsd.model.findings import failure
 from gitopsd.model.resources import OPERATION, Operation, OperationSpec, Request, Sync
 from gitopsd.planning.records import whole_operation
-from gitopsd.reconcile.client.local_sync import serve_requests
 from gitopsd.reconcile.client.syncs import Syncs
 from gitopsd.reconcile.state.store import as_operation
 
@@ -35,6 +34,8 @@ class Operations:
 
         After the timeout, the Operation is returned unfinished.
         """
+        from gitopsd.reconcile.client.local_sync import serve_requests
+
         name, id = operation.spec.sync, self._store.id(OPERATION, operation.metadata.name)
         deadline, pause, may_serve = time.monotonic() + timeout, 0.02, True
         while not operation.finished:

@@ -185,11 +185,13 @@ class Comparer:
         wanted = desired.wanted if desired else {}
         steering = pipeline.STEERING
         resources = (want.desired.body for id, want in wanted.items() if id[:2] in steering)
-        return pipeline.setup_ids(
-            chain(wanted, (id for id in listed.entries if id not in wanted)),
-            [*resources, *listed.operator_resources.values()],
-            self.providers.context,
-        )
+        leaving = frozenset(listed.entries.keys() - wanted.keys())
+
+        def find(context: Context) -> set[ObjectId]:
+            bodies = [*resources, *listed.operator_resources.values()]
+            return pipeline.setup_ids(chain(wanted, leaving), bodies, context)
+
+        return self.providers.ask("setup", (desired, leaving), find)
 
     def _keys(
         self, desired: DesiredState | None, listed: _Listed, policy: SyncPolicy

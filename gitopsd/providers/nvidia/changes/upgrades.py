@@ -17,7 +17,6 @@ from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, workload_of
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DOMAIN, NVIDIA_DRIVER, SKIP_UPGRADE
 from gitopsd.providers.nvidia.section import Section
-from gitopsd.providers.rollout import steered
 from gitopsd.providers.wording import listed
 
 
@@ -97,6 +96,8 @@ def upgrade(
 
     A rollout can steer that only where the DaemonSet stays; `replaces` is then its earlier state.
     """
+    from gitopsd.providers.rollout import steered
+
     policy, site = upgrade_policy(driver, prediction), prediction.site
     if not policy.automatic:
         why = "autoUpgrade is off"
