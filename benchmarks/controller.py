@@ -21,7 +21,7 @@ class Controller:
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         address = f"127.0.0.1:{free_port()}"
-        self._url = f"http://{address}"
+        self.url = f"http://{address}"
         self.started = time.monotonic()
         log = rig.sandbox.folder / f"controller-{address}.log"
         self.process = Process([*rig.program.command, "run", "--listen", address], log, rig.env)
@@ -36,7 +36,7 @@ class Controller:
 
     def announce_push(self, repository_url: str) -> None:
         body, headers = push_event(repository_url, self._rig.webhook_token)
-        answer = urllib3.request("POST", f"{self._url}/webhook", body=body, headers=headers)
+        answer = urllib3.request("POST", f"{self.url}/webhook", body=body, headers=headers)
         verify(answer.status == 202, f"the webhook answered {answer.status}: {answer.data!r}")
 
     def await_first_pass(self) -> float:
@@ -59,7 +59,7 @@ class Controller:
 
     def _passes(self) -> float:
         try:
-            answer = urllib3.request("GET", f"{self._url}/metrics", retries=False, timeout=PATIENCE)
+            answer = urllib3.request("GET", f"{self.url}/metrics", retries=False, timeout=PATIENCE)
         except urllib3.exceptions.HTTPError:
             return 0
         return sum(

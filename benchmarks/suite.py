@@ -15,6 +15,8 @@ from benchmarks.rows.fleet_plan import fleet_plan
 from benchmarks.rows.flux_plan import flux_plan
 from benchmarks.rows.growth import growth
 from benchmarks.rows.many_syncs import many_syncs
+from benchmarks.rows.pages import pages
+from benchmarks.rows.rollout import rollout
 from benchmarks.session import Session, open_session
 
 T = TypeVar("T")
@@ -37,11 +39,13 @@ _AFTER_CONTROLLER: Rows[Project] = {
 }
 _ON_THE_FLEET: Rows[Rig] = {
     "many-syncs": many_syncs,
+    "pages": pages,  # Last, since it enlarges the fleet.
 }
 _OFFLINE: Rows[Program] = {
     "start-up": cold.start_up,
     "fleet-plan": fleet_plan,
     "flux-plan": flux_plan,
+    "rollout": rollout,
 }
 _SIZED = (*_WITHOUT_CONTROLLER, *_WITH_CONTROLLER, *_AFTER_CONTROLLER)
 ROWS = (*_SIZED, *_ON_THE_FLEET, *_OFFLINE)

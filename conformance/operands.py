@@ -5,7 +5,17 @@ from collections.abc import Mapping, Sequence
 
 import yaml
 
-from conformance.pods import DRIVER, LAYOUT, container, gpus, label, name_of, runs, variables
+from conformance.pods import (
+    DRIVER,
+    LAYOUT,
+    SHARING,
+    container,
+    gpus,
+    label,
+    name_of,
+    runs,
+    variables,
+)
 from gitopsd.model.fields.paths import dig
 from gitopsd.model.record import Json
 from gitopsd.sandbox.kube import Kube
@@ -73,7 +83,7 @@ class Operands(Programs):
         if mps != was or (mps and daemon and daemons != daemon):
             self._cut_off |= {pod["metadata"]["uid"] for pod in pods if gpus(pod) and runs(pod)}
             self._kube.patch(
-                "Node", name, {"metadata": {"annotations": {"mps": f"{mps} {daemons}"}}}
+                "Node", name, {"metadata": {"annotations": {SHARING: f"{mps} {daemons}"}}}
             )
         self._mps[name] = mps, daemons
 

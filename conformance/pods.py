@@ -8,6 +8,8 @@ UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 DRIVER = "nvidia-driver-ctr"
 LAYOUT = "mig-layout"
 """The annotation in which the stand-in MIG manager notes how it has partitioned a node."""
+SHARING = "mps"
+"""Likewise for the MPS daemon that runs there."""
 HOST_DRIVERS = ("nvidia-vgpu-manager-ctr", "nvidia-vfio-manager")
 
 

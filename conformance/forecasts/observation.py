@@ -8,6 +8,7 @@ from conformance.pods import (
     DRIVER,
     HOST_DRIVERS,
     LAYOUT,
+    SHARING,
     UPGRADE_STATE,
     container,
     gpus,
@@ -105,12 +106,10 @@ def observed(before: Snapshot, after: Snapshot, seen: Seen) -> Effects:
         if _uid(pod) not in remaining and any(container(pod, name) for name in HOST_DRIVERS)
     }
     unserved = unbound | (before.nodes_with(_TOOLKIT) - after.nodes_with(_TOOLKIT))
-    # A node serves no GPU while it is repartitioned, even if it ends with the same names.
-    at = ("metadata", "annotations", LAYOUT)
-    unserved |= {
-        n for n, node in before.nodes.items() if dig(node, *at) != dig(after.nodes[n], *at)
+    withdrawn = unbound | {
+        name for name in before.nodes if _setup(before, name) != _setup(after, name)
     }
-    withdrawn = {
+    withdrawn |= {
         name
         for name, node in before.nodes.items()
         if offered(node).keys() - (() if name in unserved else offered(after.nodes[name]).keys())
@@ -124,6 +123,11 @@ def observed(before: Snapshot, after: Snapshot, seen: Seen) -> Effects:
         gpus_withdrawn=withdrawn,
         pods_lost=seen.lost | seen.driver_changed_under | before.gpu_pods(driverless | unbound),
     )
+
+
+def _setup(snapshot: Snapshot, node: str) -> list[object]:
+    """A change of the MIG layout or the MPS daemon takes the GPUs from the pods that have them."""
+    return [dig(snapshot.nodes[node], "metadata", "annotations", key) for key in (LAYOUT, SHARING)]
 
 
 def _uid(body: Json) -> str:

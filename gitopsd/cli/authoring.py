@@ -26,6 +26,10 @@ NameAndFolder = Annotated[
 @on_cluster
 def adopt(
     arguments: NameAndFolder,
+    only: Annotated[
+        list[str] | None,
+        typer.Option("--only", metavar="KIND/NAME", help="Only this object. May be repeated."),
+    ] = None,
     *,
     cluster: ClusterOptions,
     output: Output = "text",
@@ -43,7 +47,8 @@ def adopt(
     with open_session(output, *cluster) as session:
         sync = session.client.sync(name)
         with session.working("Comparing"):
-            adopted = authoring.adopt(session.client, sync, Path(folder))
+            named = [session.client.find_object(sync, text) for text in only or ()]
+            adopted = authoring.adopt(session.client, sync, Path(folder), named)
     files = [edit.file for edit in adopted.edits]
     new = {edit.file for edit in adopted.edits if not edit.before}
     session.console.result(

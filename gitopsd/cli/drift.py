@@ -9,21 +9,27 @@ import typer
 
 from gitopsd.cli.exits import DIFFERS
 from gitopsd.cli.options import (
+    OUTPUT,
     ClusterOptions,
     Everything,
-    ReviewOutput,
     SyncName,
     on_cluster,
 )
 
 if TYPE_CHECKING:
+    from gitopsd.cli.session import Session
     from gitopsd.model.plan import Drift
+
+_REVIEWED = "7d"
 
 
 def _pattern(flag: str, help: str) -> object:
     return typer.Option(flag, metavar="PATTERN", help=help)
 
 
+AllSyncs = Annotated[
+    bool, typer.Option("--all-syncs", help="Review every Sync, with one row for each edit.")
+]
 History = Annotated[
     bool, typer.Option("--history", help="List the recorded episodes, the ended ones too.")
 ]
@@ -75,9 +81,10 @@ def drift(
     manager: ManagerFilter = None,
     state: StateFilter = None,
     everything: Everything = False,
+    all_syncs: AllSyncs = False,
     *,
     cluster: ClusterOptions,
-    output: ReviewOutput = "text",
+    output: Annotated[Literal["text", "json", "markdown", "csv"], OUTPUT] = "text",
 ) -> None:
     """Show what was edited by hand, now or in the past.
 
@@ -94,7 +101,12 @@ def drift(
     start = None if since is None else _moment(since)
     history = history or start is not None or state in ("healed", "resolved")
     wanted = Filter(kind, object_namespace, object_name, manager, state)
+    if all_syncs and name:
+        raise typer.BadParameter("it takes no Sync's name", param_hint="--all-syncs")
     with open_session(output, *cluster) as session:
+        if all_syncs or output == "csv":
+            own = None if all_syncs else session.client.sync(name).name
+            raise typer.Exit(_review(session, own, start, wanted, history, everything))
         sync = session.client.sync(name)
         with session.working("Comparing"):
             if history:
@@ -110,6 +122,43 @@ def drift(
         session.console.result(json.drift([found]), lines)
     if found.drifts and not history:
         raise typer.Exit(DIFFERS)
+
+
+def _review(
+    session: "Session",
+    name: str | None,
+    start: datetime | None,
+    wanted: Filter,
+    history: bool,
+    everything: bool,
+) -> int:
+    """Returns the exit code."""
+    from gitopsd.report import json, review
+    from gitopsd.report.limits import limits
+    from gitopsd.report.markdown import review as markdown
+    from gitopsd.report.text import review as text
+
+    since = start or (datetime.min.replace(tzinfo=UTC) if history else _moment(_REVIEWED))
+    with session.working("Comparing"):
+        found = session.client.drift_review(since, name)
+    reviews = [
+        replace(
+            it,
+            ongoing=list(filter(wanted.keeps, it.ongoing)),
+            ended=list(filter(wanted.keeps, it.ended)),
+        )
+        for it in found
+    ]
+    rows, console = review.rows(reviews, with_ended=history), session.console
+    if console.output == "csv":
+        console.print(review.as_csv(rows, reviews))
+    elif console.output == "markdown":
+        console.print(markdown.report(rows, reviews))
+    else:
+        document = json.drift_review(rows, reviews, history=history)
+        console.result(document, text.report(rows, reviews, limits(everything)))
+    differs = any(it.ongoing or it.problem for it in reviews)
+    return DIFFERS if differs and not history else 0
 
 
 def _matches(pattern: str | None, value: str) -> bool:

@@ -40,6 +40,20 @@ class DriftReport:
 
 
 @dataclass(frozen=True)
+class DriftReview:
+    """One Sync's part in a review of many."""
+
+    sync: Sync
+    ongoing: Sequence[Drift]
+    ended: Sequence[Drift]
+    """Within the period of the review."""
+    recorded: bool = False
+    """No controller keeps the records current, and they were not compared just now."""
+    problem: str = ""
+    """Why not."""
+
+
+@dataclass(frozen=True)
 class Proposal:
     """What a request would do, to be shown before it is made."""
 

@@ -54,6 +54,12 @@ def markdown_block(rows: list[str], language: str = "") -> str:
     return f"{fence}{language}\n{body}\n{fence}"
 
 
+def spreadsheet_cell(text: str) -> str:
+    """A spreadsheet runs a cell that starts with one of these as a formula."""
+    shown = line(text)
+    return f"'{shown}" if shown.lstrip().startswith(("=", "+", "-", "@")) else shown
+
+
 def github_message(text: str) -> str:
     return "%0A".join(part.replace("%", "%25") for part in lines(text))
 

@@ -11,8 +11,8 @@ from gitopsd.model.plan import Drift, Hold, Plan
 from gitopsd.model.record import Json, Record
 from gitopsd.model.resources import Operation
 from gitopsd.model.verdict import overall, verdict_of
-from gitopsd.model.views import DriftReport, SyncView
-from gitopsd.report import advice, escape, rollout
+from gitopsd.model.views import DriftReport, DriftReview, SyncView
+from gitopsd.report import advice, escape, review, rollout
 
 _INTERNAL = {"sync_uid", "digest"}
 
@@ -84,6 +84,18 @@ def drift(reports: Sequence[DriftReport]) -> Json:
         "drifts": [episode(one, report.sync) for report in reports for one in report.drifts],
         "recorded": any(report.recorded for report in reports),
     }
+
+
+def drift_review(
+    rows: Sequence[review.Row], reviews: Sequence[DriftReview], *, history: bool = False
+) -> Json:
+    """As `drift`, with its rows and the Syncs that could not be compared."""
+    reports = [
+        DriftReport(it.sync.name, [*it.ongoing, *(it.ended if history else ())], it.recorded)
+        for it in reviews
+    ]
+    unread = [{"sync": it.sync.name, "reason": it.problem} for it in reviews if it.problem]
+    return {**drift(reports), "rows": [review.to_json(row) for row in rows], "notCompared": unread}
 
 
 def episode(one: Drift, sync: str) -> Json:

@@ -49,6 +49,11 @@ RULES: dict[OperationAction, Rule] = {
         ("end", "seen"),
         "end",
     ),
+    "rollout-pause": Rule("Start no further node, and let those under way finish", ("reason",)),
+    "rollout-resume": Rule("Go on after a pause, a failure or an abort, or outside the window"),
+    "rollout-abort": Rule("End the rollout, and leave each node the driver it has", ("reason",)),
+    "rollout-skip": Rule("Leave a node out of the rollout", ("node", "reason"), ()),
+    "rollout-evict": Rule("Evict the GPU pods that a node waits for", ("node", "reason"), ()),
 }
 
 

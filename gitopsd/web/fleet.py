@@ -25,7 +25,7 @@ STATES = {
     "unready": "not ready",
     "cordoned": "cordoned",
     "waiting": "waiting to upgrade",
-    "running": "running jobs",
+    "running": "busy",
     "free": "idle",
 }
 """The worst first. The first four are what a change does to a node; the rest, how it is now."""

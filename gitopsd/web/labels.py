@@ -20,6 +20,8 @@ TONES = {
     "working": "busy",
     "acknowledged": "busy",
     "update": "busy",
+    **dict.fromkeys(("canary", "soaking", "rolling", "upgrading", "checking"), "busy"),
+    **dict.fromkeys(("paused", "rolled-back", "skipped", "waiting"), "warn"),
     "held": "warn",
     "open": "warn",
     "warning": "warn",
@@ -53,7 +55,10 @@ def standing(view: SyncView) -> Verdict:
         return Verdict("idle", "Not fetched")
     if advice.at_tip(view):
         return Verdict("good", "At the tip")
-    return Verdict("warn", "Partly applied" if tip.id == status.revision else "Behind the tip")
+    if tip.id != status.revision:
+        return Verdict("warn", "Behind the tip")
+    wrote = any(commit.writes != 0 for commit in status.applied if commit.id == tip.id)
+    return Verdict("warn", "Partly applied" if wrote else "Not applied yet")
 
 
 def way_back(status: SyncStatus) -> str | None:

@@ -18,7 +18,8 @@ _PARAMETERS = {
     "operation": "The Operation's name.",
     "q": "Only entries in which each of these words occurs.",
     "hold": "The id of a hold, to see what it would do to each node.",
-    "since": "How far `history` reaches back, such as 7d. Default: 24h.",
+    "since": "How far `history` reaches back, such as 7d. Default: 24h; 7d for /drift.",
+    "format": "csv or markdown, to download it.",
     "to": "A commit that the Sync applied before. Default: the last healthy one.",
     "only": "An object to heal, as KIND/NAMESPACE/NAME. Nothing else is written.",
     "object": "KIND/NAME or KIND/NAMESPACE/NAME.",
@@ -144,6 +145,10 @@ def _results() -> Json:
         ),
         "Holds": _object(holds=_list("Hold")),
         "Drifts": _object(drifts=_list("Drift"), history=_list("Drift"), recorded=_FLAG),
+        "Review": _object(
+            drifts=_list("Drift"), rows={"type": "array"}, notCompared={"type": "array"}
+        ),
+        "Patch": _object(patch=_TEXT),
         "History": _object(operations=_list("Operation")),
         "Operation": _object(
             name=_TEXT,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gitopsd.model.clock import now, parse_duration
+from gitopsd.model.clock import now
 from gitopsd.model.findings import Failure, errors
 from gitopsd.model.health import HealthState, ObjectHealth
 from gitopsd.model.impact import Impact
@@ -12,11 +12,12 @@ from gitopsd.model.resources import Operation
 from gitopsd.model.views import DriftReport, SyncView
 from gitopsd.planning.records import whole_hold, whole_operation
 from gitopsd.report import json, words
+from gitopsd.report.rollout import by_urgency
 from gitopsd.web import fleet
 from gitopsd.web.paging import matches
 from gitopsd.web.responses import Page
 from gitopsd.web.timeline import timeline
-from gitopsd.web.visits import Visit, bad_request, not_found
+from gitopsd.web.visits import Visit, not_found
 
 # The overview is asked for every few seconds, and must not read a large inventory each time.
 _FEW_OBJECTS = 200
@@ -25,7 +26,8 @@ _WORST_FIRST = ("failed", "progressing", "unknown", "healthy")
 
 def all_syncs(visit: Visit) -> Page:
     views = visit.client.views(live=False)
-    return Page("syncs", json.status(views), {"views": views})
+    by_name = sorted(views, key=lambda view: words.natural(view.sync.name))
+    return Page("syncs", json.status(views), {"views": by_name})
 
 
 def overview(visit: Visit) -> Page:
@@ -87,18 +89,23 @@ def nodes(visit: Visit) -> Page:
     return Page("fleet", {"nodes": [row.to_json() for row in shown if visit.wants_json]}, values)
 
 
+def rollout(visit: Visit) -> Page:
+    view, text = visit.view(), visit.parameters.get("q", "")
+    found = view.sync.status.rollout
+    listed = by_urgency(found) if found else []
+    shown = [it for it in listed if matches(text, " ".join((it.name, it.state, *it.waiting_for)))]
+    return Page("rollout", json.sync(view), {"view": view, "nodes": shown})
+
+
 def drift(visit: Visit) -> Page:
-    since, end = visit.parameters.get("since", "24h"), now()
-    try:
-        start = end - parse_duration(since)
-    except ValueError as error:
-        raise bad_request(f"since: {error}", "Correct it in the address.") from None
+    (since, start), end = visit.period("24h"), now()
     view = visit.view()
     # A controller records drift as it happens. Without one, only a comparison finds it.
     recorded = DriftReport(visit.sync.name, view.drifts, recorded=True)
     report = recorded if view.holder else visit.client.drift(visit.sync)
     text = visit.parameters.get("q", "").strip()
-    report = replace(report, drifts=_searched(report.drifts, text))
+    found = _searched(report.drifts, text)
+    report = replace(report, drifts=sorted(found, key=lambda it: words.natural(str(it.object))))
     episodes = _searched(visit.client.drift_history(visit.sync, start), text)
     values = {
         "view": view,

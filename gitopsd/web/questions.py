@@ -4,11 +4,13 @@ from itertools import takewhile
 
 from gitopsd.model.findings import Failure
 from gitopsd.model.resources import Request
+from gitopsd.model.rollout.state import RolloutAction
 from gitopsd.model.views import Proposal
 from gitopsd.report import advice, json
+from gitopsd.web.actions import RULES
 from gitopsd.web.pages import nodes_hit
 from gitopsd.web.responses import Page
-from gitopsd.web.visits import Visit
+from gitopsd.web.visits import Visit, not_found
 
 
 def sync(visit: Visit) -> Page:
@@ -49,6 +51,33 @@ def ack(visit: Visit) -> Page:
     standing = advice.ack_of(visit.sync, target) if target else None
     request = Request(action="ack", object=target)
     return _control_page(visit, request, object=text, standing=standing)
+
+
+ORDERS: dict[RolloutAction, str] = {
+    "rollout-pause": "Pause the rollout",
+    "rollout-resume": "Go on with the rollout",
+    "rollout-abort": "Abort the rollout",
+    "rollout-skip": "Skip",
+    "rollout-evict": "Evict the jobs of",
+}
+
+
+def order(action: RolloutAction, visit: Visit) -> Page:
+    view, rollout, rule = visit.view(), visit.sync.status.rollout, RULES[action]
+    name = visit.parameters.get("node", "") if "node" in rule.fields else ""
+    named = [node for node in (rollout.nodes if rollout else ()) if node.name == name]
+    if name and not named:
+        raise not_found("The rollout has no such node")
+    values = {
+        "view": view,
+        "action": action,
+        "label": f"{ORDERS[action]} {name}".strip(),
+        "rule": rule,
+        "node": name,
+        "pods": named[0].waiting_for if named and action == "rollout-evict" else (),
+        "refusal": _refusal(visit),
+    }
+    return Page("order", json.sync(view), values)
 
 
 def _control_page(visit: Visit, request: Request, **more: object) -> Page:

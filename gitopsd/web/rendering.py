@@ -10,7 +10,7 @@ from markupsafe import Markup
 from gitopsd import __version__
 from gitopsd.model.clock import now
 from gitopsd.model.verdict import verdict_of
-from gitopsd.report import advice, escape, values, words
+from gitopsd.report import advice, escape, rollout, values, words
 from gitopsd.web import fleet, labels
 
 _VALUE_WIDTH = 500
@@ -63,6 +63,7 @@ def _environment() -> Environment:
         by_name=lambda nodes: sorted(nodes, key=lambda node: words.natural(node.name)),
         fleet=fleet,
         now=now,
+        rollouts=rollout,
         side_by_side=side_by_side,
         standing=labels.standing,
         verdict=labels.verdict,

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from gitopsd.model.clock import now, parse_duration
 from gitopsd.model.objects import ObjectRef
 from gitopsd.model.resources import Sync
 from gitopsd.model.views import SyncView
@@ -39,6 +41,14 @@ class Visit:
     def view(self, *, live: bool = False) -> SyncView:
         """Of `sync` as it was read, so that all of a page is of one moment."""
         return self.client.view(self.sync, live=live)
+
+    def period(self, default: str) -> tuple[str, datetime]:
+        """`since` as it was given, and the moment that it stands for."""
+        since = self.parameters.get("since", default)
+        try:
+            return since, now() - parse_duration(since)
+        except (ValueError, OverflowError) as error:
+            raise bad_request(f"since: {error}", "Correct it in the address.") from None
 
     def find(self, text: object) -> ObjectRef:
         if not isinstance(text, str):

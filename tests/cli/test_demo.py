@@ -53,18 +53,23 @@ def test_the_tour_passes_and_stays_for_a_look_until_ctrl_c(tmp_path):
         server = json.loads(kubeconfig.read_text())["clusters"][0]["cluster"]["server"]
 
         facts = " ".join(fact for step in result["steps"] for fact in step["verified"])
-        for claim in ("Packages, a ClusterPolicy", "reported and healed", "held", "on approval"):
+        for claim in (
+            "Packages, a ClusterPolicy",
+            "reported and healed",
+            "held",
+            "no job was evicted",
+        ):
             assert claim in facts
         shown = {c["command"]: c["output"] for step in result["steps"] for c in step["commands"]}
         assert "h100-4" in shown["gitopsd plan tour"]
         assert "llm-pretrain-3" in shown["gitopsd plan tour"]
-        assert re.search("No operator or kubelet runs here: .* turns healthy", demo.output())
+        assert "an operator runs, which is simulated" in " ".join(demo.output().split())
         assert re.search(r"heal +succeeded .* ClusterPolicy/", shown["gitopsd history"])
         assert f"export KUBECONFIG={kubeconfig}" in demo.output()
         kubectl = [kubeconfig.parent / "bin" / "kubectl", f"--kubeconfig={kubeconfig}"]
         read = [*kubectl, f"--cache-dir={tmp_path}", "get", "clusterpolicies", "-o", "json"]
         [policy] = json.loads(subprocess.check_output(read))["items"]
-        assert policy["spec"]["driver"]["version"] == "580.95.05"
+        assert policy["spec"]["driver"]["version"] == "580.105.08"
         assert urllib3.request("GET", result["url"], redirect=False).status < 400
 
         os.kill(demo.pid, signal.SIGINT)

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
+from benchmarks.fleet_model import SKIP, Fleet
 from gitopsd.model.findings import Failure
 from gitopsd.planning.rollout import words
 from gitopsd.planning.rollout.engine import next_step
-from tests.rollout.world import SKIP, Fleet
 
 CHECK = {"containers": [{"name": "burn", "image": "burn:1"}]}
 

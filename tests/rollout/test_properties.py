@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
+from benchmarks.fleet_model import Fleet
 from gitopsd.model.findings import Failure
-from tests.rollout.world import Fleet
 
 CHECK = {"containers": [{"name": "burn", "image": "burn:1"}]}
 

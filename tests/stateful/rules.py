@@ -23,6 +23,8 @@ class Consent:
     upgrades: bool = False
     """An approved hold showed autoUpgrade coming back on."""
     deletions: set[str] = field(default_factory=set)
+    unknown: bool = False
+    """An approved hold said that it brings a resource back, with an effect that is not known."""
 
 
 class Driver(NamedTuple):
@@ -56,6 +58,8 @@ class Fleet:
             return None
         if asked.version in consent.approved or (consent.upgrades and not before.auto_upgrade):
             return "an approval"
+        if consent.unknown and None in before:
+            return "an approval of the unknown"
         if asked.version in consent.in_window and not healing:
             return "a window"
         raise Broken("driver-changed", f"from {running} to {asked.version}, under {consent}")

@@ -14,6 +14,11 @@ from tests.stateful.world import attempt, furnish
 FOUND = {
     "a typo on the way to another Sync": "start plain; typo web group; move web; announce",
     "a deleted policy that moves": "start plain; suspend a; bump; move gpu; delete policy; sync b",
+    "a move while Git is away": "start plain; move web; announce; git down; sync a; sync b",
+    "a hand edit that moves into a window": (
+        "start pooled adopt; ack pool 1h; edit driver; move gpu; window open; announce; sync a"
+        "; window shut; window open"
+    ),
     "a pool beside a deleted policy": "start pooled; ack policy 1h; delete policy; bump; announce",
 }
 

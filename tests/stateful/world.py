@@ -291,6 +291,9 @@ class World:
                 shown = json.dumps([field.after for field in change.fields], default=str)
                 shown += " ".join(hold.reasons) if change.action == "create" else ""
                 self._consent.approved.update(re.findall(r"580\.\d+\.07", shown))
+                self._consent.unknown |= change.action == "create" and bool(
+                    hold.impact.not_assessed
+                )
                 self._consent.upgrades |= any("autoUpgrade" in f.path for f in change.fields)
                 if change.action in ("delete", "replace"):
                     self._consent.deletions.add(change.object.name)

@@ -13,6 +13,7 @@ def test_every_route_answers_as_the_openapi_document_says(site):
     schemas = document["components"]["schemas"]
     done = site.ask("POST", "/syncs/prod/suspend", site.token, json={"reason": "test"})
 
+    site.edit_by_hand("edited")
     assert (done.status, done.json()["outcome"], done.json()["by"]) == (200, "succeeded", "admin")
     assert set(re.findall(r'#/components/schemas/(\w+)"', json.dumps(document))) <= set(schemas)
     for route in ROUTES:
@@ -20,7 +21,8 @@ def test_every_route_answers_as_the_openapi_document_says(site):
         schema = schemas[described["content"]["application/json"]["schema"]["$ref"].split("/")[-1]]
         path = route.path.format(name="prod", operation=done.json()["name"])
         if route.method == "GET":
-            answer = site.ask("GET", f"{path}?to={site.first}", site.token).json()
+            query = f"to={site.first}&object=ConfigMap/settings"
+            answer = site.ask("GET", f"{path}?{query}", site.token).json()
             assert set(schema["properties"]) <= set(answer), path
     assert site.ask("GET", "/syncs/prod", site.token).json()["revision"] == second
 

@@ -30,8 +30,8 @@ class Narrator:
         self._console.print("gitopsd demo", style="bold")
         self.say(
             "A real etcd and kube-apiserver, a real Git repository and the real commands. "
-            "No operator or kubelet runs here: the GPU nodes and their jobs are a simulated "
-            "fleet of Node and Pod objects, so nothing is installed and nothing turns healthy."
+            "No real operator or kubelet runs here: the GPU nodes and their jobs are a simulated "
+            "fleet of Node and Pod objects, so nothing is installed."
         )
 
     def busy(self, text: str) -> AbstractContextManager[object]:

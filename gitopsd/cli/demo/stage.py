@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -62,6 +62,10 @@ class Stage:
         self._cleanup.callback(process.kill)
         self._background.append(process)
         return process
+
+    def keep(self, running: AbstractContextManager[T]) -> T:
+        """Until the demo ends."""
+        return self._cleanup.enter_context(running)
 
     def push(self, message: str) -> str:
         """Commits the clone's changes and returns the commit's id."""

@@ -12,11 +12,12 @@ from gitopsd.model.fields.paths import dig
 from gitopsd.model.objects import DEFAULT_NAMESPACE, SYNC_LABEL
 from gitopsd.model.record import Json
 from gitopsd.sandbox.fleet import Vendor, gpu_node, gpu_pod
+from gitopsd.sandbox.operator import SimulatedOperator
 
 _SYNC = "demo"
 _POLICY = "cluster-policy"
 _DEFINITIONS = ("tour/platform.yaml", "tour/nvidia.yaml", "tour/amd.yaml")
-_OLD_DRIVER, _NEW_DRIVER = "580.82.07", "580.95.05"
+_OLD_DRIVER, _NEW_DRIVER, _NEXT_DRIVER = "580.82.07", "580.95.05", "580.105.08"
 _JOBS = {"nvidia": ("llm-pretrain", 8), "amd": ("vision-finetune", 4)}
 
 
@@ -27,6 +28,7 @@ def play(stage: Stage) -> None:
     _edit_by_hand(stage)
     _bump_driver(stage, fleet)
     _approve(stage)
+    _roll_out(stage, fleet["nvidia"])
 
 
 def hand_over(stage: Stage) -> Json:
@@ -154,6 +156,49 @@ def _approve(stage: Stage) -> None:
         _policy(stage, "driver", "version") == _NEW_DRIVER,
         f"Applied on approval: the ClusterPolicy asks for driver {_NEW_DRIVER}.",
     )
+
+
+def _roll_out(stage: Stage, nodes: list[str]) -> None:
+    stage.narrator.step("Roll the next driver out, and lose no job")
+    stage.narrator.say(
+        "That approval lets the operator evict every job. With spec.rollout, each node waits for "
+        "its own. From here on an operator runs, which is simulated, and so are the jobs' ends."
+    )
+    operator = stage.keep(SimulatedOperator(stage.kube, "gpu-operator"))
+    for name, old, new in (
+        ("cluster.yaml", "spec:\n", "spec:\n  rollout: {soak: 0s, batch: 3}\n"),
+        ("nvidia.yaml", _NEW_DRIVER, _NEXT_DRIVER),
+    ):
+        file = stage.clone.path / "tour" / name
+        file.write_text(file.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    _end_jobs(stage, nodes[-1:])
+    stage.push(f"Roll driver {_NEXT_DRIVER} out")
+    stage.wait(lambda: _status(stage, "holds"), "the commit to be held")
+    stage.show("gitopsd approve --yes")
+
+    def waiting() -> list[str]:
+        listed = dig(_status(stage, "rollout"), "nodes", default=())
+        return [node["name"] for node in listed if node.get("state") == "waiting"]
+
+    stage.wait(lambda: waiting() == nodes[:-1], "the canary")
+    stage.show("gitopsd rollout status")
+    upgraded = [name for name, version in operator.versions().items() if version == _NEXT_DRIVER]
+    stage.verify(upgraded == nodes[-1:], "The idle node went first, and the others wait.")
+    stage.narrator.say("The other jobs end.")
+    _end_jobs(stage, nodes[:-1])
+    stage.wait(lambda: _status(stage, "rollout")["phase"] == "done", "the rollout")
+    stage.verify(
+        set(operator.versions().values()) == {_NEXT_DRIVER} and not operator.evicted,
+        f"All {len(nodes)} nodes run driver {_NEXT_DRIVER}, and no job was evicted.",
+    )
+
+
+def _end_jobs(stage: Stage, nodes: list[str]) -> None:
+    for pod in stage.kube.list("Pod", "training"):
+        if pod["spec"]["nodeName"] in nodes:
+            stage.kube.set_status(
+                "Pod", pod["metadata"]["name"], {"phase": "Succeeded"}, "training"
+            )
 
 
 def _status(stage: Stage, field: str) -> Any:

@@ -8,9 +8,10 @@ from gitopsd.model import clock
 from gitopsd.model.objects import DEFAULT_NAMESPACE, ObjectRef
 from gitopsd.model.plan import Drift, Plan
 from gitopsd.model.resources import Operation, Request, Sync
-from gitopsd.model.views import DriftReport, Observer, Proposal, SyncView
+from gitopsd.model.views import DriftReport, DriftReview, Observer, Proposal, SyncView
 from gitopsd.planning.controls import consent
 from gitopsd.providers.context import Context
+from gitopsd.reconcile.client.drift_review import drift_review
 from gitopsd.reconcile.client.operations import Operations
 from gitopsd.reconcile.client.plans import Plans
 from gitopsd.reconcile.client.proposals import propose
@@ -66,6 +67,12 @@ class Client:
 
     def drift(self, sync: Sync) -> DriftReport:
         return self._plans.drift(sync)
+
+    def drift_review(
+        self, since: datetime, name: str | None = None, *, live: bool = True
+    ) -> list[DriftReview]:
+        """Of every Sync, or one. With `live`, one that no controller serves is compared now."""
+        return drift_review(self._syncs, self._plans if live else None, since, name)
 
     def plan(self, folder: Path, name: str | None) -> Plan:
         return self._plans.plan(folder, name)

@@ -13,7 +13,7 @@ from gitopsd.model.findings import Failure, failure, suggest
 from gitopsd.model.health import worst
 from gitopsd.model.objects import DEFAULT_NAMESPACE, ObjectRef
 from gitopsd.model.plan import ONGOING, Drift
-from gitopsd.model.resources import LEASE, Operation, Sync
+from gitopsd.model.resources import LEASE, DriftRecord, Operation, Sync
 from gitopsd.model.views import Observer, SyncView
 from gitopsd.planning import windows
 from gitopsd.reconcile.client.object_names import find_object
@@ -65,12 +65,15 @@ class Syncs:
     def views(self, name: str | None = None, *, live: bool = True) -> list[SyncView]:
         return self.views_of([self.sync(name)] if name else self.store.syncs(), live=live)
 
-    def views_of(self, syncs: Sequence[Sync], *, live: bool) -> list[SyncView]:
+    def views_of(
+        self, syncs: Sequence[Sync], *, live: bool, records: Sequence[DriftRecord] | None = None
+    ) -> list[SyncView]:
         """With `live`, health is read now, and Git too where no controller keeps it current."""
         if not syncs:
             return []
         leases = {lease.name: lease for lease in self.api.select(leases_in(self.namespace))}
-        records = self.store.drifts(syncs[0] if len(syncs) == 1 else None)
+        if records is None:
+            records = self.store.drifts(syncs[0] if len(syncs) == 1 else None)
         drifts = [record.spec for record in records if record.spec.state in ONGOING]
         views = [self._recorded(sync, leases.get(lease_name(sync.name)), drifts) for sync in syncs]
         if not live:

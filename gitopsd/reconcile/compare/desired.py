@@ -9,6 +9,7 @@ from gitopsd.model.fields.patterns import Item
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import not_assessed
 from gitopsd.model.objects import CONFIG_MAP, FIELD_MANAGER, SECRET, canonical
+from gitopsd.model.ownership import Owner
 from gitopsd.model.record import Json
 from gitopsd.planning.drift import touched_by, writer_of
 from gitopsd.planning.errors import ErrorKind, Need, ObjectError
@@ -197,6 +198,8 @@ def _update(context: CompareContext, key: DiffKey, live: Json, drifted: Drifted)
         entry = context.next_entry(wanted)._replace(live=context.digest(live) if is_clean else "")
         return ObjectDiff(entry=entry, judged=is_clean)
     diff, overwrites = _drift_met(drifted, found, live, manifest)
+    if Owner.of(live) not in (None, context.owner):  # Its drift is another Sync's to know.
+        overwrites |= _by_hand(found, live)
     step = replace(context.step(wanted, live, dry_run), overwrites_drift=overwrites)
     return _with_change(context, diff, step, key)
 
@@ -222,10 +225,13 @@ def _drift_met(
     diff = only(drifted, [*overwritten, *left])
     if diff.drift is None or drifted.found:
         return diff, bool(overwritten)
-    entries = managers(live)  # With no baseline, only managedFields can tell.
-    if any((writer := writer_of(d, entries)) and writer.interactive for d in found):
-        return diff, True
-    return ObjectDiff(), False
+    return (diff, True) if _by_hand(found, live) else (ObjectDiff(), False)
+
+
+def _by_hand(found: list[Difference], live: Json) -> bool:
+    """With no baseline, only managedFields can tell."""
+    entries = managers(live)
+    return any((writer := writer_of(d, entries)) and writer.interactive for d in found)
 
 
 def _unclaimed_manifest(context: CompareContext, key: DiffKey, live: Json) -> Json | None:

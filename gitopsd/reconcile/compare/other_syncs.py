@@ -24,7 +24,7 @@ class Claim(NamedTuple):
     sync: str
     ids: Collection[ObjectId]
     broken: bool = False
-    """Its folder has errors, so it may want more than that."""
+    """Its folder has errors, or cannot be read, so it may want more than that."""
 
 
 class OtherSyncs:
@@ -76,11 +76,10 @@ class OtherSyncs:
         status, theirs, ours = other.status, other.spec.source, self._sync.spec.source
         refusals = (f for f in status.findings if f.code in (OWNED_ELSEWHERE, NOT_ADOPTED))
         ids = {finding.object.id for finding in refusals if finding.object}
-        # Being on this commit proves nothing: it may see our label as drift, and not heal it yet.
         if (theirs.url, theirs.ref) != (ours.url, ours.ref):
             return Claim(other.name, ids)
         if (desired := self._desired_at(Revision(commit, folder_of(theirs)))) is None:
-            return Claim(other.name, ids)
+            return Claim(other.name, ids, broken=bool(commit))
         broken = errors([*desired.expanded.findings, *desired.findings])
         return Claim(other.name, ids | desired.wanted.keys(), bool(broken))
 

@@ -61,7 +61,7 @@ def _kept_for_another(context: CompareContext, id: ObjectId) -> str:
         if id in claim.ids or _namesake(id, unserved):
             return f"it is kept for Sync {claim.sync}"
     broken = next((claim.sync for claim in claims if claim.broken), "")
-    return broken and f"it is kept while Sync {broken}, to which it may have moved, has errors"
+    return broken and f"it is kept while Sync {broken}, to which it may have moved, cannot be read"
 
 
 def _deletion(context: CompareContext, entry: Entry, live: Json) -> ObjectDiff:

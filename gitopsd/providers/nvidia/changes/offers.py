@@ -150,7 +150,7 @@ class OfferChange:
         if not before.config.mps:
             return (
                 "MPS takes the GPUs for itself, and fails where pods use them"
-                if after.config.mps
+                if after.config.mps and after.resources
                 else ""
             )
         rolls = not (old and new) or (
