@@ -28,6 +28,7 @@ from gitopsd.sandbox.watcher import Watcher
 
 JOBS = "jobs"
 """The workloads' namespace."""
+_BY_KUBELET = "volumes.kubernetes.io/controller-managed-attach-detach"
 _CPU_NODE = "cpu-1"
 _HARDWARE = {
     "nvidia.com/gpu.product": "NVIDIA-A100-SXM4-40GB",
@@ -41,6 +42,8 @@ def gpu_node(name: str, labels: Mapping[str, str] | None = None, **facts: Any) -
     node = fleet.gpu_node(name, labels={**_HARDWARE, **(labels or {})}, **facts)
     del node["metadata"]["labels"]["nvidia.com/gpu.present"], node["spec"]
     del node["status"]["capacity"]["nvidia.com/gpu"]
+    # Every kubelet sets this. Operators before v26.7 crash on a node with no annotations.
+    node["metadata"]["annotations"] = {_BY_KUBELET: "true"}
     return node
 
 
@@ -95,7 +98,7 @@ class Rig:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def settle(self, timeout: float = 600) -> None:
+    def settle(self, timeout: float = 180) -> None:
         """Returns once nothing more happens by itself, other than on a timer."""
         self.stillness.wait(timeout)
 

@@ -1,6 +1,6 @@
 """One edit after another on one cluster: plan, apply, watch, compare."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from random import Random
 
 from conformance.forecasts.edits import Edit, edited
@@ -61,6 +61,16 @@ class Trial:
             self.workloads.set_cordons(closed, cordoned=False)
             return outcome
 
+        try:
+            self._watch(outcome, setup, closed)
+        except TimeoutError as problem:
+            outcome.seen = outcome.seen or Effects(*(set() for _ in fields(Effects)))
+            outcome.differences.append(str(problem))
+            self.sound = False
+        return outcome
+
+    def _watch(self, outcome: Outcome, setup: Json, closed: set[str]) -> None:
+        rig = self._rig
         before = Snapshot(rig)
         rig.witness.start_over()
         outcome.differences += self._apply()
@@ -77,7 +87,6 @@ class Trial:
         outcome.differences += differences(said, outcome.seen, closed=closed, broken=broken)
         outcome.differences += unsaid_failures(outcome.plan, after)
         self._go_on(setup, outcome.condition)
-        return outcome
 
     def _plan(self) -> Json:
         answer = self._rig.gitopsd("plan", self._rig.repo.url)
