@@ -8,10 +8,12 @@ from pathlib import Path
 import yaml
 
 from gitopsd.model.record import Json
+from gitopsd.providers.versions import numbers
 from gitopsd.sandbox.process import Process
 
 NAMESPACE = "gpu-operator"
 _CHART = "deployments/gpu-operator"
+_HOST_OS = Path("/host-etc/os-release")
 # The operator reads its manifests from one fixed folder. In a mount namespace of its own, several
 # releases run side by side, with no root rights and nothing written to the machine's /opt.
 _OWN_OPT = """
@@ -36,6 +38,11 @@ class Operator:
         self.source = sources[0]
         versions = (self.source / "versions.mk").read_text()
         self.version: str = re.findall(r"^VERSION \?= (\S+)", versions, re.MULTILINE)[0]
+        if numbers(self.version) < (26, 3) and not _HOST_OS.is_file():
+            raise ValueError(
+                f"operator {self.version} reads its host's {_HOST_OS}. Create that file, with the "
+                'lines ID=ubuntu and VERSION_ID="22.04".'
+            )
 
     @cached_property
     def crds(self) -> list[Json]:

@@ -45,6 +45,8 @@ class Trial:
         rig.kube.apply_all(surroundings())
         self._write(setup)
         self._apply()
+        if self._condition() != "sound":
+            raise RuntimeError(f"the operator does not get ready; see its log in {rig.logs}")
 
     def live_spec(self, kind: str, name: str) -> Json:
         return dict((self._rig.kube.get(kind, name) or {}).get("spec", {}))
@@ -83,7 +85,8 @@ class Trial:
         stuck = outcome.condition in ("driver-failed", "unready")
         said = foretold(outcome.plan)
         said.pods_lost.difference_update(spared)
-        broken = after.cordoned if stuck else set()
+        # A node that was cordoned before has been opened again, stuck or not.
+        broken = after.cordoned | after.in_state("pod-restart-required") if stuck else set()
         outcome.differences += differences(said, outcome.seen, closed=closed, broken=broken)
         outcome.differences += unsaid_failures(outcome.plan, after)
         self._go_on(setup, outcome.condition)

@@ -45,6 +45,12 @@ def test_a_pinned_default_policy_is_clean(version):
         ({"cdi": NRI, "toolkit": {"enabled": False}}, NEW, "nri", "cdi.nriPluginEnabled"),
         ({"driver": {"livenessProbe": {}}}, NEW, "driver-probe", "driver.livenessProbe"),
         ({"validator": {"version": None}}, NEW, "image", "validator.version"),
+        (
+            {"daemonsets": {"podSecurityContext": {"windowsOptions": {"hostProcess": True}}}},
+            NEW,
+            "host-process",
+            "daemonsets.podSecurityContext.windowsOptions.hostProcess",
+        ),
         ({"driver": {"version": "580.82,07"}}, NEW, "image", "driver.version"),
         ({"gfd": {"version": "v0.17.0 "}}, OLD, "image", "gfd.version"),
         ({"gfd": {"repository": None}}, OLD, "image", "gfd.repository"),

@@ -120,6 +120,13 @@ def _set_scheduling(operand: Operand) -> None:
         "securityContext": shared["podSecurityContext"].mapping(),
     }
     operand.pod.update({name: value for name, value in given.items() if value})
+    if (windows := shared["podSecurityContext"]["windowsOptions"]["hostProcess"]).flag():
+        operand.fail(
+            code="nvidia/host-process",
+            at=windows,
+            problem="is for Windows, and the API server refuses the operator's DaemonSets with it",
+            hint="Remove it.",
+        )
     if operand.pool:
         # An NVIDIADriver's are added to the built-in one; a policy's replace it.
         operand.pod["tolerations"] = [*TOLERATIONS, *given["tolerations"]]
