@@ -110,6 +110,23 @@ def test_an_unpinned_driver_and_an_unknown_operator_are_warnings():
     assert (finding.code, finding.object.name) == ("nvidia/unpinned-driver", "b")
 
 
+@pytest.mark.parametrize(
+    ("workload", "operand", "codes"),
+    [
+        ("container", "driver", []),
+        ("container", "vfio-manager", [("deploy-label", "error")]),
+        ("vm-vgpu", "driver", [("deploy-label", "error")]),
+        ("vm-passthrough", "vfio-manager", []),
+    ],
+)
+def test_a_label_that_the_operator_would_keep_removing_is_an_error(workload, operand, codes):
+    labelled = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "gpu-1"}}
+    labelled["metadata"]["labels"] = {f"nvidia.com/gpu.deploy.{operand}": "true"}
+    policy = pinned({"sandboxWorkloads": {"enabled": True, "defaultWorkload": workload}})
+
+    assert summary(check([*policy, Desired.unplaced(labelled)])) == codes
+
+
 def test_mixed_tags_name_the_nodes_and_the_ways_out():
     [finding] = check(pinned({}, OLD), RHEL)
     assert summary([finding]) == [("mixed-os", "error")]

@@ -11,6 +11,7 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.checks.compatibility import check_compatibility
 from gitopsd.providers.nvidia.checks.config_files import check_config_files
 from gitopsd.providers.nvidia.checks.ineffective import ineffective_in_policy, ineffective_in_pool
+from gitopsd.providers.nvidia.checks.node_labels import check_node_labels
 from gitopsd.providers.nvidia.checks.pool_checks import check_pools
 from gitopsd.providers.nvidia.checks.references import missing, namespace_for, needs_of
 from gitopsd.providers.nvidia.checks.survey import Survey, faults_of, finding, survey
@@ -35,6 +36,7 @@ def check(objects: DesiredSet, context: Context) -> Iterator[Finding]:
         return
     yield from _extra_policies(found, context)
     yield from check_pools(found)
+    yield from check_node_labels(found, objects, context)
     for policy in found.policies:
         yield from check_policy(policy, context)
     if found.policies:
