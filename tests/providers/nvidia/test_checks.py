@@ -2,6 +2,7 @@ import pytest
 
 from gitopsd.model.desired import Desired, DesiredSet
 from gitopsd.model.fields.paths import merge_patch
+from gitopsd.model.findings import errors
 from tests.providers.nvidia.support import (
     GFD,
     NEW,
@@ -124,7 +125,7 @@ def test_a_label_that_the_operator_would_keep_removing_is_an_error(workload, ope
     labelled["metadata"]["labels"] = {f"nvidia.com/gpu.deploy.{operand}": "true"}
     policy = pinned({"sandboxWorkloads": {"enabled": True, "defaultWorkload": workload}})
 
-    assert summary(check([*policy, Desired.unplaced(labelled)])) == codes
+    assert summary(errors(check([*policy, Desired.unplaced(labelled)]))) == codes
 
 
 def test_mixed_tags_name_the_nodes_and_the_ways_out():
