@@ -11,6 +11,7 @@ from benchmarks.project import Project
 from benchmarks.results import Line, Unverified
 from benchmarks.rig import Rig, open_rig
 from benchmarks.rows import cold, memory, running
+from benchmarks.rows.charts import charts
 from benchmarks.rows.fleet_plan import fleet_plan
 from benchmarks.rows.flux_plan import flux_plan
 from benchmarks.rows.growth import growth
@@ -39,6 +40,7 @@ _AFTER_CONTROLLER: Rows[Project] = {
 }
 _ON_THE_FLEET: Rows[Rig] = {
     "many-syncs": many_syncs,
+    "charts": charts,
     "pages": pages,  # Last, since it enlarges the fleet.
 }
 _OFFLINE: Rows[Program] = {

@@ -66,7 +66,7 @@ spec:
           timeoutSeconds: 5
         resources:
           requests: {cpu: 100m, memory: 256Mi}
-          limits: {memory: 1Gi}
+          limits: {memory: 2Gi}  # with two runs of Helm at their limit
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -30,6 +30,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # The control planes collect garbage less often, which leaves more CPU to the tests.
 os.environ.update(GOGC="400", GOMEMLIMIT="1GiB")
 
+# Examples name the vendors' own chart repositories, which no test may ask.
+os.environ["GITOPSD_OFFLINE"] = "1"
+
 # What the GPU checks read across all namespaces, so that one test's would mislead the next.
 FLEET_KINDS = (
     "ClusterPolicy",

@@ -62,6 +62,9 @@ def import_(
     *,
     cluster: ClusterOptions,
     output: Annotated[Literal["yaml", "json"], OUTPUT] = "yaml",
+    install: Annotated[
+        bool, typer.Option("--install", help="Take over the operators too, with their charts.")
+    ] = False,
 ) -> None:
     """Print a running cluster's Cozystack and GPU set-up as intent.
 
@@ -77,7 +80,7 @@ def import_(
         open_session(output, *cluster) as session,
         session.working("Reading the cluster"),
     ):
-        imported = import_cluster(session.client.api)
+        imported = import_cluster(session.client.api, install=install)
     if not imported.documents:
         session.console.say([line("This cluster has no Cozystack or GPU set-up to import.")])
     if output == "json":

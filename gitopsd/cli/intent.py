@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from gitopsd.cli.exits import ERROR
-from gitopsd.cli.options import OUTPUT, Crds, Folder
+from gitopsd.cli.options import OUTPUT, Crds, Folder, Offline
 
 if TYPE_CHECKING:
     from gitopsd.model.findings import Finding
@@ -17,6 +17,7 @@ def validate(
     folder: Folder,
     crds: Crds = None,
     output: Annotated[Literal["text", "json", "github"], OUTPUT] = "text",
+    offline: Offline = False,
 ) -> None:
     """Check a folder offline, and report all its errors at once.
 
@@ -24,12 +25,12 @@ def validate(
     """
     from gitopsd.cli.terminal.console import Console
     from gitopsd.model.findings import errors
-    from gitopsd.reconcile import offline
+    from gitopsd.reconcile.offline import validate
     from gitopsd.report import github
     from gitopsd.report.text import findings
 
     console = Console(output)
-    found = offline.validate(folder, crds)
+    found = validate(folder, crds, fetch=not offline)
     if output == "github":
         console.print("\n".join(github.annotation(_from_root(one, folder)) for one in found))
         console.say([findings.verdict(found)])
@@ -51,14 +52,15 @@ def render(
         bool, typer.Option("--operands", help="Print the DaemonSets that the operators will make.")
     ] = False,
     output: Annotated[Literal["yaml", "json"], OUTPUT] = "yaml",
+    offline: Offline = False,
 ) -> None:
     """Print the objects that a folder expands to, with Secrets masked."""
     from gitopsd.cli.terminal.console import Console
-    from gitopsd.reconcile import offline
+    from gitopsd.reconcile.offline import render
     from gitopsd.report import json, manifests
 
     console = Console(output)
-    rendering = offline.render(folder, operands=operands)
+    rendering = render(folder, operands=operands, fetch=not offline)
     console.complain(rendering.findings)
     if output == "json":
         console.json(json.objects(rendering.objects))

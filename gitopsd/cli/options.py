@@ -93,6 +93,12 @@ Timeout = Annotated[str, duration_option("--timeout", "How long to wait for the 
 Folder = Annotated[
     Path, typer.Argument(metavar="DIR", help="A cluster's folder.", show_default=False)
 ]
+Offline = Annotated[
+    bool,
+    typer.Option(
+        "--offline", envvar="GITOPSD_OFFLINE", help="Fetch no chart. Cached ones are still used."
+    ),
+]
 Crds = Annotated[
     Path | None,
     typer.Option("--crds", metavar="DIR", help="Check against the CRDs in this folder, offline."),

@@ -11,6 +11,7 @@ from gitopsd.cli.options import (
     Crds,
     Everything,
     Folder,
+    Offline,
     ReviewOutput,
     SyncOption,
     on_cluster,
@@ -65,6 +66,7 @@ def plan(
     output: ReviewOutput = "text",
     review: Review = False,
     fail_on: FailOn = None,
+    offline: Offline = False,
 ) -> None:
     """Show what would change, and what that does to the GPUs.
 
@@ -78,13 +80,16 @@ def plan(
         from gitopsd.reconcile.offline import plan_against
 
         console = Console(output)
-        plans = plan_against(folder, base, crds, review=review)
+        plans = plan_against(folder, base, crds, review=review, fetch=not offline)
     else:
         from gitopsd.cli.session import open_session
 
         with open_session(output, *cluster) as session, session.working("Planning"):
             console, client = session.console, session.client
-            plans = client.review(folder) if review else [client.plan(folder, sync)]
+            if review:
+                plans = client.review(folder, fetch=not offline)
+            else:
+                plans = [client.plan(folder, sync, fetch=not offline)]
     plans = [one.model_copy(update={"review": review or one.review}) for one in plans]
     _report(console, plans, everything, live=base is None)
     raise typer.Exit(_exit_code(plans, fail_on))

@@ -69,6 +69,10 @@ class Api:
     def close(self) -> None:
         self.transport.close()
 
+    def server_version(self) -> str:
+        """Such as `v1.34.1`."""
+        return str(self.transport.send(Call("GET", "/version"), self.fence).body["gitVersion"])
+
     def whoami(self) -> str:
         review = self._review("authentication.k8s.io", "SelfSubjectReview", {})
         return str(review["userInfo"]["username"])

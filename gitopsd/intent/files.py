@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gitopsd.intent.foreign import hook_problem, unset_variables
 from gitopsd.intent.sops.formats import Encrypted, encrypted, misplaced
@@ -18,6 +18,9 @@ from gitopsd.parsing.refusal import Refusal
 from gitopsd.parsing.scalars import spelling
 from gitopsd.parsing.texts import SOPS_MARK
 from gitopsd.parsing.values import ValueReader
+
+if TYPE_CHECKING:
+    from gitopsd.model.helm.rendered import RenderedChart
 
 _IDENTITY: tuple[FieldPath, ...] = (("apiVersion",), ("kind",), ("metadata", "name"))
 _NAMESPACE: FieldPath = ("metadata", "namespace")
@@ -38,6 +41,8 @@ class ParsedFile:
     """The SOPS files whose ciphertext its documents hold."""
     patched: dict[ObjectId, tuple[Document, Document]] = field(default_factory=dict)
     """For its documents that patch an earlier layer: that layer's document, and the result."""
+    charts: "dict[Document, RenderedChart]" = field(default_factory=dict)
+    """For kustomize's output: what came from each of its `helmCharts`."""
 
     def add(self, document: Document) -> None:
         if document.is_ours and document.body["kind"] == "Cluster":
@@ -132,10 +137,8 @@ def _not_an_object(body: Any, origin: FileOrigin) -> Finding:
     )
     if isinstance(body, list):
         hint = "Put --- between objects, or put them under `items` of a `kind: List`."
-    elif file.rpartition("/")[2] in ("Chart.yaml", "values.yaml"):
-        hint = (
-            "gitopsd does not render Helm charts. Commit the output of `helm template --no-hooks`."
-        )
+    elif "values" in file.rpartition("/")[2]:
+        hint = "If these are a chart's values, name the file in a HelmChart's valuesFiles."
     message = "this is not a Kubernetes object, which needs apiVersion, kind and metadata.name"
     return Finding(code="intent/not-an-object", message=message, hint=hint, file=file, line=line)
 

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 from gitopsd.intent.files import ParsedFile
 from gitopsd.intent.reading import Reading, cluster_folders, unreached
 from gitopsd.intent.sops.keyring import Keyring
-from gitopsd.intent.store import Cache, Store
+from gitopsd.intent.store import Cache, Helm, Store
 from gitopsd.intent.tree import Tree
 from gitopsd.model.documents import Intent
 from gitopsd.model.snapshot import Snapshot
@@ -26,12 +26,18 @@ class Loader:
         self._keyring = Keyring()
         self._lock = threading.Lock()
 
-    def load(self, snapshot: Snapshot, folder: str, keyring: Keyring | None = None) -> Intent:
+    def load(
+        self,
+        snapshot: Snapshot,
+        folder: str,
+        keyring: Keyring | None = None,
+        helm: Helm | None = None,
+    ) -> Intent:
         """Bad input becomes findings. Raises Failure for a damaged repository, cache or key.
 
         Without a `keyring`, SOPS's own variables give the keys.
         """
-        store = Store(Tree(snapshot), self._cache)
+        store = Store(Tree(snapshot), self._cache, helm)
         reading = Reading(store)
         intent = reading.intent(folder)
         self._keep(folder, store.used)

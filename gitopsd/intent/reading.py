@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from gitopsd.intent.clusters import includes, merge_settings, misplaced
 from gitopsd.intent.files import ParsedFile
@@ -13,13 +14,18 @@ from gitopsd.intent.sops.formats import Encrypted
 from gitopsd.intent.store import Store
 from gitopsd.intent.tree import Found
 from gitopsd.model.documents import Document, Intent
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Finding, errors
-from gitopsd.model.objects import ObjectId
+from gitopsd.model.objects import GROUP, HELM_CHART, ObjectId
 from gitopsd.model.settings import ClusterSettings
 from gitopsd.parsing import limits
 from gitopsd.parsing.refusal import Refusal, refusal
 
+if TYPE_CHECKING:
+    from gitopsd.model.helm.rendered import RenderedChart
+
 _CLUSTER_KIND = re.compile(rb"""kind["']?\s*:\s*["']?Cluster\b""")
+_INSTALL = ("spec", "install")
 _MANIFEST = re.compile(rb"""\bapiVersion["']?\s*:\s*["']?(?:[\w.-]+/v\d|v1\b)""")
 
 
@@ -30,6 +36,9 @@ class Reading:
         self._layers: dict[str, Document | None] = {}
         self._builds: dict[str, Build] = {}
         self._findings: list[Finding] = []
+        self._chart_folders: list[str] = []
+        self._chart_definitions: list[Document] = []
+        self._charts: dict[Document, RenderedChart] = {}
         self.encrypted: list[Encrypted] = []
 
     def intent(self, folder: str) -> Intent:
@@ -39,6 +48,8 @@ class Reading:
             self._add_layer(folder, ())
             for layer in self._layers:
                 self._apply_layer(layer, documents)
+            if self._chart_folders or self._chart_definitions:
+                self._sort_out_charts(documents)
         except Refusal as refused:
             findings = list(dict.fromkeys([*self._findings, *refused.findings]))
             return Intent(folder, (), ClusterSettings.model_construct(), findings, "", (folder,))
@@ -51,6 +62,7 @@ class Reading:
             list(dict.fromkeys([*self._findings, *problems])),
             own.id.name if own else "",
             tuple(self._layers),
+            self._charts,
         )
 
     def folders_used(self, folder: str) -> set[str]:
@@ -115,6 +127,8 @@ class Reading:
         for file in self._files(folder):
             strays += [cluster for cluster in file.clusters if cluster is not own]
             for id, document in file.documents:
+                if id[:2] == HELM_CHART or (id.group == GROUP and dig(document.body, *_INSTALL)):
+                    self._chart_definitions.append(document)
                 if seen.setdefault(id, document) is not document:
                     duplicates.append((seen[id], document))
                 elif (base := documents.setdefault(id, document)) is not document:
@@ -132,11 +146,25 @@ class Reading:
                 self._findings.append(item)
                 continue
             is_file = item.entry.type == "file"
+            if not (is_file or self._tree.kustomization(item.path)):
+                self._chart_folders.append(item.path)
+                continue
             file = self._store.parse(item) if is_file else self._build(item.path).output
             self._findings += file.findings
             self.encrypted += file.encrypted
+            self._charts |= file.charts
             self._check_findings(file.path)
             yield file
+
+    def _sort_out_charts(self, documents: dict[ObjectId, Document]) -> None:
+        """A file of values is no manifest, and a chart that nothing names is installed as it is."""
+        from gitopsd.intent.helm.references import referenced, unclaimed
+
+        named = referenced(self._tree, self._chart_definitions)
+        self._findings = [found for found in self._findings if found.file not in named]
+        for document in unclaimed(self._store, self._chart_folders, named):
+            if (first := documents.setdefault(document.id, document)) is not document:
+                self._findings.append(_duplicate(first, document))
 
     def _build(self, folder: str) -> Build:
         if folder not in self._builds:

@@ -1,5 +1,7 @@
 """The parsed files of one pass over a snapshot, taken from the cache where they are unchanged."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from gitopsd.intent.files import ParsedFile, parse_file
@@ -7,15 +9,21 @@ from gitopsd.intent.tree import Found, Tree
 from gitopsd.parsing import limits
 from gitopsd.parsing.refusal import Refusal
 
+if TYPE_CHECKING:
+    from gitopsd.intent.helm.renderer import Renderer
+
 Cache = WeakValueDictionary[tuple[str, str], ParsedFile]
 """By path and content."""
+Helm = Callable[[], "Renderer"]
+"""Without it, a kustomization with `helmCharts` is refused."""
 
 
 class Store:
     """Raises Refusal once the files are too much together."""
 
-    def __init__(self, tree: Tree, cache: Cache) -> None:
+    def __init__(self, tree: Tree, cache: Cache, helm: "Helm | None" = None) -> None:
         self.tree = tree
+        self.helm = helm
         self.cache = cache
         self._used: dict[tuple[str, str], ParsedFile] = {}
         self._size = self._values = self._respelled = 0

@@ -11,6 +11,7 @@ from gitopsd.parsing.refusal import Refusal, refusal
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+CHART_FILE = "Chart.yaml"
 _FOLDER = Entry("folder", "")
 _LINK_HOPS = 40
 
@@ -82,6 +83,10 @@ class Tree:
     def kustomization(self, folder: str) -> str | None:
         return next((name for name in KUSTOMIZATION_NAMES if name in self.entries(folder)), None)
 
+    def is_built(self, folder: str) -> bool:
+        """Whether kustomize or Helm makes its objects, so that its files are no manifests."""
+        return bool(self.kustomization(folder)) or CHART_FILE in self.entries(folder)
+
     def children(self, folder: str) -> Iterator[Found | Finding]:
         """The manifests and folders directly in a folder, by name, with links followed."""
         for name, entry in sorted(self.entries(folder).items()):
@@ -102,7 +107,7 @@ class Tree:
     def walk(
         self, folder: str, *, skip: Collection[str] = (), into_kustomize: bool = False
     ) -> Iterator[Found | Finding]:
-        """The manifests under a folder, each once, and the folders that kustomize builds."""
+        """The manifests under a folder, each once, and the folders that are built."""
         seen = {folder, *skip}
         pending: list[Found | Finding] = [Found(folder, _FOLDER)]
         while pending:
@@ -110,7 +115,7 @@ class Tree:
             if (
                 isinstance(item, Finding)
                 or item.entry.type == "file"
-                or (not into_kustomize and self.kustomization(item.path))
+                or (not into_kustomize and self.is_built(item.path))
             ):
                 yield item
             else:

@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gitopsd.model.documents import Document, Nowhere
 from gitopsd.model.fields.paths import FieldPath, dig, format_path, starts_with
 from gitopsd.model.findings import Finding, Location, Severity
 from gitopsd.model.objects import Kind, ObjectId, ObjectRef
 from gitopsd.model.record import Json
+
+if TYPE_CHECKING:
+    from gitopsd.model.helm.generated import Generated
 
 
 class Mount(NamedTuple):
@@ -34,6 +37,12 @@ class Desired:
     """The field manager of another program that makes this object. gitopsd only watches it."""
     overlay: Json | None = None
     """With a `writer`: a partial object to apply, unforced. `body` includes it."""
+    release: ObjectId | None = None
+    """The chart's release that it belongs to, whose objects change together."""
+    rendered: bool = False
+    """The chart makes it, and not the definition that installs the chart."""
+    generated: "tuple[Generated, ...]" = ()
+    """Where its chart makes values at random. The live ones are kept."""
     id: ObjectId = field(init=False)
 
     def __post_init__(self) -> None:

@@ -1,14 +1,17 @@
 """Documents of intent, which know where each of their values was typed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
 
 from gitopsd.model.fields.paths import FieldPath, format_path
 from gitopsd.model.findings import Finding, Location, Severity
 from gitopsd.model.objects import API_VERSION, ObjectId, ObjectRef
 from gitopsd.model.record import Json
 from gitopsd.model.settings import ClusterSettings
+
+if TYPE_CHECKING:
+    from gitopsd.model.helm.rendered import RenderedChart
 
 
 class Origin(Protocol):
@@ -81,3 +84,5 @@ class Intent:
     """The name of the folder's own Cluster document."""
     layers: Sequence[str] = ()
     """The folders that were read, earliest first; the last is `folder`."""
+    charts: "Mapping[Document, RenderedChart]" = field(default_factory=dict)
+    """By the definition that installs each."""

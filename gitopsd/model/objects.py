@@ -27,6 +27,7 @@ class Kind(NamedTuple):
 
 
 CONFIG_MAP = Kind("", "ConfigMap")
+HELM_CHART = Kind(GROUP, "HelmChart")
 SYNC = Kind(GROUP, "Sync")
 CRD = Kind("apiextensions.k8s.io", "CustomResourceDefinition")
 DAEMON_SET = Kind("apps", "DaemonSet")

@@ -108,6 +108,16 @@ def is_from_helm(live: Json) -> bool:
     return HELM_RELEASE in annotations_of(live)
 
 
+def end_of_release(live: Json) -> str:
+    """What is left to do once a chart of ours has taken over a whole release."""
+    marks = annotations_of(live)
+    return (
+        "Never `helm uninstall` the release, which deletes what gitopsd has taken over. End "
+        f"it with `kubectl -n {marks.get(HELM_NAMESPACE)} delete secret "
+        f"-l owner=helm,name={marks[HELM_RELEASE]}`."
+    )
+
+
 def handover(live: Json, tool: str) -> str:
     if is_from_helm(live):
         return (

@@ -23,6 +23,11 @@ FINDINGS_PER_FILE = 100
 APPS = 10_000
 KUSTOMIZATIONS = 1_000
 KUSTOMIZE_SECONDS = 120
+HELM_SECONDS = 60
+HELM_MEMORY = 768 * MIB
+CHART_BYTES = 64 * MIB
+"""Unpacked, with its subcharts."""
+CHART_FILES = 10_000
 
 
 def exceeded(message: str, hint: str, file: str = "", line: int | None = None) -> Refusal:

@@ -6,10 +6,19 @@ from dataclasses import dataclass, field
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.plan import Hold, Wait
+from gitopsd.planning.charts.consent import is_continued
 from gitopsd.planning.holds import Batch, Cause, Release, Scene, find_holds, is_named, widened
 from gitopsd.planning.policy import SyncPolicy
 from gitopsd.planning.prerequisites import mends
-from gitopsd.planning.steps import Delete, Step, is_obstacle, is_prerequisite
+from gitopsd.planning.steps import (
+    Begin,
+    Delete,
+    RunHook,
+    Step,
+    behind_hooks,
+    is_obstacle,
+    is_prerequisite,
+)
 
 
 @dataclass
@@ -41,6 +50,8 @@ def select(
 
 def goes(batch: Batch, policy: SyncPolicy) -> bool:
     """Whether the policy lets a batch go ahead."""
+    if is_continued(batch, policy):
+        return True
     if batch.hold:
         return bool(batch.released_by & _releases(batch.hold.id, policy))
     if batch.healing:
@@ -163,6 +174,10 @@ def _keep_what_is_named(chosen: ChangeSet, scene: Scene) -> None:
             chosen.waits.append(Wait(object=step.ref, reason=reason))
 
 
+def _ends_a_change(step: Step) -> bool:
+    return isinstance(step, Delete) or (isinstance(step, RunHook) and not step.is_early)
+
+
 def _stage(chosen: ChangeSet) -> None:
     """Where a dry run failed for want of a prerequisite, the prerequisites go first and alone."""
     failed = [(step, step.error) for step in chosen.steps if step.error]
@@ -175,10 +190,14 @@ def _stage(chosen: ChangeSet) -> None:
         if is_prerequisite(step)
         or (is_obstacle(step) and any(mends(step, other) for other, _ in failed))
     ]
-    if first:
-        chosen.steps, chosen.staged = first, True
+    later = behind_hooks(chosen.steps)
+    if early := [step for step in first if step not in later]:
+        begins = [step for step in passed if isinstance(step, Begin)]
+        chosen.steps, chosen.staged = [*early, *begins], True
         return
-    chosen.steps = passed
+    unfinished = {step.release for step, _ in failed if step.release}
+    chosen.steps = [s for s in passed if not (s.release in unfinished and _ends_a_change(s))]
+    chosen.staged = bool(first)
     chosen.waits += [
         Wait(object=step.ref, reason=f"it needs another change first: {error.message}")
         for step, error in failed

@@ -13,7 +13,7 @@ from gitopsd.model.objects import CONFIG_MAP, CRD, NAMESPACE, SECRET, Kind, Obje
 from gitopsd.model.plan import Hold
 from gitopsd.model.record import Json
 from gitopsd.planning.policy import SyncPolicy
-from gitopsd.planning.steps import Delete, Replace, Restore, Step
+from gitopsd.planning.steps import Begin, Delete, Replace, Restore, RunHook, Step
 from gitopsd.planning.wanted import Wanted
 from gitopsd.providers import installed, pipeline
 from gitopsd.providers.base import State
@@ -81,6 +81,11 @@ class Batch:
     def healing(self) -> bool:
         return self.steps[0].healing
 
+    @property
+    def begins(self) -> list[Begin]:
+        """One for each chart's release in it."""
+        return [step for step in self.steps if isinstance(step, Begin)]
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -124,22 +129,32 @@ class Scene:
         return previewed(impacts, self.context.rollout, self.context)
 
     def definition(self, id: ObjectId) -> Hashable:
-        return wanted.desired.document if (wanted := self.wanted.get(id)) else id
+        if (wanted := self.wanted.get(id)) is None:
+            return id
+        return wanted.desired.release or wanted.desired.document
 
 
 def find_holds(steps: Sequence[Step], scene: Scene, policy: SyncPolicy) -> list[Batch]:
     """Judges the steps as one change to the cluster, and groups them into batches."""
     impacts = scene.impacts(steps)
-    changes = [step for step in steps if not step.healing and not isinstance(step, Delete)]
-    deletions = [step for step in steps if isinstance(step, Delete)]
-    bulk = [step for step in deletions if step.entry.role == "leaving-in-bulk"]
-    alone: list[Step] = [step for step in deletions if step.entry.role != "leaving-in-bulk"]
+    bulk = _in_bulk(steps)
+    rest = [step for step in steps if not (step.healing or step in bulk)]
+    changes = [step for step in rest if step.release or not isinstance(step, Delete)]
+    alone: list[Step] = [step for step in rest if isinstance(step, Delete) and not step.release]
     alone += [step for step in steps if step.healing]
     return [
         *_by_definition(changes, impacts, scene, policy),
-        *([batch_of(bulk, impacts, policy)] if bulk else []),
+        *([batch_of(list(bulk), impacts, policy)] if bulk else []),
         *(batch_of([step], impacts, policy) for step in alone),
     ]
+
+
+def _in_bulk(steps: Sequence[Step]) -> dict[Step, None]:
+    """A mass deletion, with all that belongs to the charts that it removes."""
+    bulk = [s for s in steps if isinstance(s, Delete) and s.entry.role == "leaving-in-bulk"]
+    kept = {step.release for step in steps if isinstance(step, Begin) and step.run.change}
+    removed = {step.release for step in bulk if step.release} - kept
+    return dict.fromkeys([*bulk, *(step for step in steps if step.release in removed)])
 
 
 def _by_definition(
@@ -148,11 +163,12 @@ def _by_definition(
     """A definition's objects go together; if held, with the ConfigMaps and Secrets they name."""
     groups: dict[Hashable, list[Step]] = defaultdict(list)
     for step in steps:
-        groups[scene.definition(step.id)].append(step)
+        groups[step.release or scene.definition(step.id)].append(step)
+    leaving = {step.id: step.release for step in steps if isinstance(step, Delete)}
     # A change can hit the nodes of a sibling that does not change itself.
     hit: dict[Hashable, dict[ObjectId, Impact]] = defaultdict(dict)
     for id, impact in impacts.items():
-        hit[scene.definition(id)][id] = impact
+        hit[leaving.get(id) or scene.definition(id)][id] = impact
     batches = {
         key: batch_of(members, hit.get(key, {}), policy, hit.get(key, ()))
         for key, members in groups.items()
@@ -247,6 +263,8 @@ def _losses(step: Step) -> Iterator[Reason]:
         yield Reason(Cause.REPLACES, f"{sentence}, then creates it anew")
         if step.id.type in _OWNS_PODS:
             yield Reason(Cause.REPLACES, f"all pods of {step.id} stop at once")
+    elif isinstance(step, RunHook) and step.phase.endswith("-delete"):
+        yield Reason(Cause.DELETES, f"it runs the {step.phase} hook {step.id}")
     if step.deletes_claims:
         sentence = f"it deletes volume claims of {step.id}, and with them their data"
         yield Reason(Cause.DELETES, sentence)
@@ -277,7 +295,7 @@ def _hold_id(steps: Sequence[Step], reasons: Sequence[str]) -> str:
             step.id,
             step.action,
             step.read and step.read.uid,
-            "" if isinstance(step, Restore) else step.entry.wanted,
+            "" if isinstance(step, Restore | Begin) else step.entry.wanted,
             [(field.path, field.before, field.after) for field in step.fields],
         )
         for step in steps

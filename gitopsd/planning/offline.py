@@ -1,6 +1,6 @@
 """A plan from two versions of the intent, with no cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 from gitopsd.deployers import READERS
 from gitopsd.model.charts import ChartRelease
 from gitopsd.model.documents import Document
-from gitopsd.model.impact import combined
+from gitopsd.model.findings import Finding
+from gitopsd.model.impact import Impact, combined
 from gitopsd.model.objects import ObjectId, ObjectRef
 from gitopsd.model.ownership import outlives_git
 from gitopsd.model.plan import Change, Plan
@@ -42,6 +43,27 @@ def compare(
     `steered`: gitopsd applies it. No other tool knows `spec.rollout`.
     """
     pairs = pairs_of(base, head, context) if pairs is None else pairs
+    if not (head.expanded.intent.charts or (base and base.expanded.intent.charts)):
+        return _compare(base, head, context, pairs, is_whole, steered, list)
+    from gitopsd.planning.charts.offline import comparable, unrendered, with_hooks
+
+    sides = base and comparable(base, head), comparable(head, base)
+    planned = _compare(*sides, context, pairs, is_whole, steered, partial(with_hooks, *sides))
+    gaps = list(unrendered(base, head))
+    impact = combined([planned.impact, *(gap for gap in gaps if isinstance(gap, Impact))])
+    findings = tuple(gap for gap in gaps if isinstance(gap, Finding))
+    return planned.model_copy(update={"impact": impact, "findings": findings})
+
+
+def _compare(
+    base: DesiredState | None,
+    head: DesiredState,
+    context: Context,
+    pairs: Sequence[Pair],
+    is_whole: bool,
+    steered: bool,
+    completed: Callable[[list[Step]], list[Step]],
+) -> Plan:
     old = base.wanted if base else {}
     if steered and (settings := head.expanded.intent.settings.rollout):
         context = replace(context, rollout=Steering(settings))
@@ -66,10 +88,12 @@ def compare(
             id=w.id,
             api_version=w.api_version,
             entry=Entry(w.api_version, head.revision, role=role),
+            release=w.desired.release,
             deletes_claims=deletes_claims(w.desired.body, None),
         )
         for w in gone
     ]
+    steps = completed(steps)
     before: dict[ObjectId, Json] = {
         id: as_stored(wanted.manifest(None, None), context)
         for id, wanted in old.items()
@@ -135,12 +159,15 @@ def _step(
     if old and old.digest == new.digest:
         return None
     manifest = new.manifest(None, None)
+    if old and new.desired.generated:
+        manifest = new.keeping(old.desired.body) | {"metadata": manifest["metadata"]}
     found = differences(old.manifest(None, None), manifest, new.ignored) if old else []
     if old and not found:
         return None
     common: dict[str, Any] = {
         "action": "update" if old else "create",
         "id": new.id,
+        "release": new.desired.release,
         "api_version": new.api_version,
         "entry": Entry(new.api_version, head.revision, new.digest),
         "after": as_stored(manifest, context) if in_setup else None,

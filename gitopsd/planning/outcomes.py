@@ -5,7 +5,7 @@ from enum import Enum, StrEnum, auto
 
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.objects import ObjectId
-from gitopsd.model.plan import Hold
+from gitopsd.model.plan import Hold, Wait
 from gitopsd.planning.comparison import ComparisonResult
 from gitopsd.planning.errors import ObjectError
 from gitopsd.planning.gate import ChangeSet
@@ -47,6 +47,8 @@ class ApplyResult:
     stale: list[Step] = field(default_factory=list)
     """Their objects changed after they were planned."""
     failed: dict[Step, ObjectError] = field(default_factory=dict)
+    waits: list[Wait] = field(default_factory=list)
+    """For a hook that is still running."""
 
     @property
     def broke(self) -> bool:
@@ -77,12 +79,13 @@ class Pass:
 
     @property
     def released(self) -> list[Hold]:
-        """The holds whose changes have all been written."""
+        """The holds whose changes have all been written or, for a chart, have begun to be."""
         done = {step.id for step in self.applied.steps}
         return [
             batch.hold
             for batch in self.chosen.released
-            if batch.hold and all(step.id in done for step in batch.steps if step.writes)
+            if batch.hold
+            if batch.begins or all(step.id in done for step in batch.steps if step.writes)
         ]
 
 
@@ -114,7 +117,7 @@ def outcome(last: Pass) -> RunOutcome:
 def requeue(last: Pass) -> Requeue:
     """A commit that is at fault is tried again slowly; anything else may pass soon."""
     compared, applied = last.compared, last.applied
-    if not (compared.recheck or applied.failed or applied.stale):
+    if not (compared.recheck or applied.failed or applied.stale or applied.waits):
         return Requeue.NEVER
     outage = compared.outages or any(error.transient for error in applied.failed.values())
     return Requeue.SLOW if outcome(last) in COMMIT_FAILURES and not outage else Requeue.FAST

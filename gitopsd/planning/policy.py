@@ -23,6 +23,8 @@ class SyncPolicy:
     by_person: bool = False
     """That Operation is a `sync`, which heals under every policy and without backing off."""
     window_open: bool = False
+    continues: bool = False
+    """A chart's change that a person has let begin may go on."""
     approved: frozenset[str] = frozenset()
     shown: frozenset[str] = frozenset()
     """Holds on healing that a person's sync left, under a policy that would not heal."""
@@ -41,7 +43,7 @@ class SyncPolicy:
 
     def without_writes(self) -> "SyncPolicy":
         """For a run that only brings the records up to date."""
-        return replace(self, commits=False, heals=False, window_open=False)
+        return replace(self, commits=False, heals=False, window_open=False, continues=False)
 
     def without_approvals(self, released: Iterable[Hold]) -> "SyncPolicy":
         """An approval works once."""
@@ -88,5 +90,6 @@ def requested(standing: SyncPolicy, request: Request) -> SyncPolicy:
         heals=standing.heals or rule.heals,
         requested=True,
         by_person=rule.heals,
+        continues=standing.continues or rule.commits or rule.approves,
         approved=frozenset(request.holds if rule.approves else ()),
     )

@@ -1,11 +1,12 @@
 """The kinds of write that a sync makes, and the order in which they go."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from gitopsd.model.findings import Finding
+from gitopsd.model.helm.runs import ChartRun
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId, ObjectRef
 from gitopsd.model.plan import Action, Change, FieldChange
@@ -63,6 +64,8 @@ class _Step:
     webhooks: tuple[str, ...] = ()
     """The names of those that the live object registers."""
     fields: tuple[FieldChange, ...] = ()
+    release: ObjectId | None = None
+    """The chart's release whose change it is part of. None for healing."""
     healing: bool = False
     overwrites_drift: bool = False
     error: ObjectError | None = None
@@ -77,7 +80,7 @@ class _Step:
 
     @property
     def writes(self) -> bool:
-        return not isinstance(self, RecordOnly)
+        return not isinstance(self, RecordOnly | Begin)
 
     @property
     def sets_up_gpus(self) -> bool:
@@ -150,7 +153,45 @@ class RecordOnly(_Step):
     entry: Entry
 
 
-Step = Apply | Replace | Delete | Overlay | Restore | RecordOnly
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Begin(_Step):
+    """Stores a release's run, before any of its other steps."""
+
+    run: ChartRun
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class RunHook(_Step):
+    """Makes one of a chart's hooks, and waits for it. A hook is in no inventory."""
+
+    action: Action = "create"
+    entry: Entry
+    wanted: Wanted
+    phase: str
+    position: int
+    mark: str
+    """What the run notes once it is done."""
+    tidies: tuple[ObjectId, ...] = ()
+    """The hooks that are deleted then."""
+
+    @property
+    def is_early(self) -> bool:
+        return self.phase.startswith("pre-")
+
+
+Step = Apply | Replace | Delete | Overlay | Restore | RecordOnly | Begin | RunHook
+
+
+def goes_first(id: ObjectId) -> bool:
+    """Even before a chart's hooks."""
+    return id.kind in _FIRST
+
+
+def behind_hooks(steps: Collection[Step]) -> set[Step]:
+    """Those that must not be written until a hook among these has run."""
+    early = {step.release for step in steps if isinstance(step, RunHook) and step.is_early}
+    objects = (step for step in steps if not isinstance(step, RunHook | Begin))
+    return {step for step in objects if step.release in early and not goes_first(step.id)}
 
 
 def is_prerequisite(step: Step) -> bool:
@@ -162,11 +203,19 @@ def is_obstacle(step: Step) -> bool:
     return step.read is not None and step.id.kind in OBSTACLES
 
 
-def tiers(steps: Iterable[Step]) -> list[list[Step]]:
-    """Groups steps that may be written in parallel. Deletions come last, in the reverse order."""
+def tiers(steps: Collection[Step]) -> list[list[Step]]:
+    """Groups steps that may be written in parallel. Deletions come last, in the reverse order.
 
-    def tier(step: Step) -> int:
+    A chart's first hooks follow the Secrets and roles that are not the chart's own.
+    """
+    later = behind_hooks(steps)
+
+    def tier(step: Step) -> tuple[float, int]:
+        if isinstance(step, RunHook):
+            return 2.1 if step.is_early else 21, step.position
         rank = 4 if step.id.type in BY_KIND else _TIERS.get(step.id.kind, 3)
-        return 20 - rank if isinstance(step, Delete) else rank
+        if isinstance(step, Delete):
+            return 20 - rank, 0
+        return (2.2, rank) if step in later and rank < 3 else (rank, 0)
 
     return [list(group) for _, group in groupby(sorted(steps, key=tier), key=tier)]

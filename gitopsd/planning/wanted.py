@@ -8,6 +8,7 @@ from gitopsd.model.desired import Desired
 from gitopsd.model.fields.paths import dig
 from gitopsd.model.fields.patterns import Pattern, pinned
 from gitopsd.model.findings import Finding
+from gitopsd.model.helm.rendered import RELEASE_ANNOTATION
 from gitopsd.model.objects import CRD, NODE, Kind, ObjectId, digest, labels_of
 from gitopsd.model.ownership import Owner, is_from_helm, shielded_from_helm
 from gitopsd.model.record import Json
@@ -31,8 +32,16 @@ class Wanted(NamedTuple):
     def api_version(self) -> str:
         return str(self.desired.body["apiVersion"])
 
+    def keeping(self, live: Json | None) -> Json:
+        """The body, with the live object's values where its chart makes them at random."""
+        if not (live and self.desired.generated):
+            return self.desired.body
+        from gitopsd.model.helm.generated import kept
+
+        return kept(self.desired.body, self.desired.generated, live)
+
     def manifest(self, owner: Owner | None, live: Json | None) -> Json:
-        body = self.desired.body
+        body, release = self.keeping(live), self.desired.release
         metadata = {key: value for key, value in body["metadata"].items() if key != "namespace"}
         if self.id.namespace:
             metadata["namespace"] = self.id.namespace
@@ -40,6 +49,9 @@ class Wanted(NamedTuple):
             metadata["labels"] = labels_of(body) | owner.labels
         if live and is_from_helm(live):
             metadata["annotations"] = shielded_from_helm(body)
+        if owner and release:
+            mark = {RELEASE_ANNOTATION: f"{release.namespace}/{release.name}"}
+            metadata["annotations"] = (metadata.get("annotations") or {}) | mark
         body = body | {"metadata": metadata}
         if self.id.type == NODE:
             body = with_others_taints(body, live)
@@ -54,6 +66,11 @@ class DesiredState:
     expanded: Expanded
     wanted: Mapping[ObjectId, Wanted]
     findings: Sequence[Finding]
+
+    @property
+    def lacks_charts(self) -> bool:
+        """For a reason outside the commit, so that another try may do better."""
+        return any(chart.unavailable for chart in self.expanded.intent.charts.values())
 
 
 def resolve(
@@ -84,12 +101,21 @@ def resolve(
         item = known.get(id)
         if item is None or item.desired is not desired:
             ignored = settings.ignored_paths(id)
-            summed = digest((desired.body, desired.overlay, desired.writer, ignored))
+            summed = digest((_repeatable(desired), desired.overlay, desired.writer, ignored))
             by_name = tuple(pinned(pattern, desired.body) for pattern in ignored)
             item = Wanted(id, desired, seal(id, summed), by_name)
         if (first := wanted.setdefault(id, item)) is not item:
             findings.append(duplicate(first.desired, desired))
     return DesiredState(revision, expanded, wanted, findings)
+
+
+def _repeatable(desired: Desired) -> object:
+    """What is the same in each render of a chart."""
+    if desired.release is None:
+        return desired.body
+    from gitopsd.model.helm.generated import masked
+
+    return masked(desired.body, desired.generated), desired.release
 
 
 def defined_kind(crd: Json) -> Kind:

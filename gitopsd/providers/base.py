@@ -20,6 +20,8 @@ from gitopsd.providers.charts import Chart
 from gitopsd.providers.context import Context
 
 if TYPE_CHECKING:
+    from gitopsd.model.helm.rendered import RenderedChart
+    from gitopsd.model.helm.spec import Declared
     from gitopsd.providers.kubernetes.custom import Schemas
 
 State = Mapping[ObjectId, Json]
@@ -59,6 +61,14 @@ class Provider:
     def expand(self, definition: Document) -> Expansion:
         """Depends on the document alone, so that a commit always expands the same."""
         raise NotImplementedError
+
+    def declared_chart(self, definition: Document) -> "Declared | None":
+        """The chart that a definition installs. None also where `expand` finds errors in that."""
+        return None
+
+    def expand_beside(self, definition: Document, chart: "RenderedChart") -> Expansion:
+        """As `expand`, once that chart is rendered. These objects replace its own of `kinds`."""
+        return self.expand(definition)
 
     def schemas(self) -> "Schemas | None":
         """Of its `kinds`. Import them here: defining models takes longer than all the checks."""
@@ -115,6 +125,10 @@ class Provider:
     def definitions_for(self, context: Context) -> "Imported":
         """The shortest definitions that want what the cluster runs."""
         return Imported()
+
+    def installs_for(self, context: Context) -> "Imported":
+        """The same, with the operator under `install` where the definition has that field."""
+        return self.definitions_for(context)
 
     def replaces_freely(self, desired: Desired) -> bool:
         """Whether deleting and creating it, for an immutable field, harms nothing."""

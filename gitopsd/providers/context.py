@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from sys import intern
 from typing import NamedTuple, TypeVar
 
+from gitopsd.model.charts import ChartRelease
 from gitopsd.model.fields.paths import dig
 from gitopsd.model.fleet import Budget, Node, Pod, Taint
 from gitopsd.model.impact import LostPod
@@ -46,6 +47,8 @@ class Context:
     """Stands in for `nodes`, once Git's labels are laid over them."""
     rollout: Steering | None = None
     """Set where driver upgrades are rolled out node by node."""
+    charts: Callable[[ChartRelease], Sequence[Json]] | None = None
+    """Renders the real chart of an operator's release. Empty where that cannot be had."""
 
     def select(self, query: Query[T]) -> Sequence[T]:
         """Empty offline."""

@@ -1,15 +1,17 @@
 """What holds for a definition of any kind, around its provider's expansion."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
-from gitopsd.model.fields.paths import with_value
+from gitopsd.model.fields.paths import dig, with_value
 from gitopsd.model.findings import Finding, nearest, suggest
 from gitopsd.model.objects import (
     ADOPT_ANNOTATION,
     API_VERSION,
     GROUP,
+    HELM_CHART,
     PRUNE_ANNOTATION,
     annotations_of,
 )
@@ -17,11 +19,15 @@ from gitopsd.providers.kubernetes.manifests import normalize
 from gitopsd.providers.kubernetes.spelling import keep_spelling, respelled_numbers
 from gitopsd.providers.registry import BY_DEFINITION, BY_KIND
 
+if TYPE_CHECKING:
+    from gitopsd.model.helm.rendered import RenderedChart
+    from gitopsd.model.helm.spec import Declared
+
 _HEADER = ("apiVersion", "kind", "metadata")
 _PASSED_ON = (ADOPT_ANNOTATION, PRUNE_ANNOTATION)
 
 
-def expand_definition(document: Document) -> Expansion:
+def expand_definition(document: Document, chart: "RenderedChart | None" = None) -> Expansion:
     if unknown := _unknown_type(document):
         return Expansion((), [unknown])
     # The name and annotations end up on objects, so they are judged as a manifest's.
@@ -30,11 +36,27 @@ def expand_definition(document: Document) -> Expansion:
     if metadata != document.body["metadata"]:
         document = Document(document.body | {"metadata": metadata}, document.origin)
     document = keep_spelling(document)
-    expansion = BY_DEFINITION[document.id.kind].expand(document)
+    provider = BY_DEFINITION[document.id.kind]
+    if chart:
+        from gitopsd.providers.installs.objects import with_chart
+
+        expansion = with_chart(document, chart, provider)
+    else:
+        expansion = provider.expand(document)
     return Expansion(
         [desired if desired.writer else _marked(desired) for desired in expansion.objects],
         [*header.findings, *_strays(document), *expansion.findings, *respelled_numbers(document)],
     )
+
+
+def installs_chart(document: Document) -> bool:
+    if not document.is_ours or (id := document.id).kind not in BY_DEFINITION:
+        return False
+    return id.type == HELM_CHART or dig(document.body, "spec", "install") is not None
+
+
+def declared_chart(definition: Document) -> "Declared | None":
+    return BY_DEFINITION[definition.id.kind].declared_chart(keep_spelling(definition))
 
 
 def is_definition(document: Document) -> bool:

@@ -2,13 +2,19 @@
 
 from gitopsd.deployers.software import KnownChart, identify, within
 from gitopsd.model.charts import ChartRelease
+from gitopsd.model.desired import Desired
+from gitopsd.model.fields.paths import with_value
 from gitopsd.model.findings import Finding
 from gitopsd.model.impact import Impact, combined, not_assessed
 from gitopsd.model.live import Unreadable
-from gitopsd.model.objects import canonical
-from gitopsd.providers.charts import Chart, Rendered, differences
+from gitopsd.model.objects import CONFIG_MAP, ObjectId, canonical
+from gitopsd.model.record import Json
+from gitopsd.providers.base import Provider
+from gitopsd.providers.charts import WRITER, Chart, Rendered, differences
 from gitopsd.providers.context import Context
-from gitopsd.providers.registry import BY_DEFINITION
+from gitopsd.providers.kubernetes.manifests import without_nulls
+from gitopsd.providers.kubernetes.scope import is_cluster_scoped
+from gitopsd.providers.registry import BY_DEFINITION, BY_KIND
 from gitopsd.providers.versions import in_range, is_exact, numbers
 
 
@@ -22,6 +28,8 @@ def render(
     chart = _chart_of(release)
     if chart is None or release.in_git:
         return Rendered(release)
+    if real := _from_real_chart(chart, release, context):
+        return real
     version, findings = _resolve(chart, release, context, installed, later)
     if version is None:
         return Rendered(release, findings=findings)
@@ -88,12 +96,47 @@ def _assess(before: Rendered | None, after: Rendered | None, known: KnownChart) 
     if not (chart and before and after):
         return Impact()
     own = chart.compare(before, after) if charts[0] == charts[1] else ()
-    return combined([*_moves(before, after), *own])
+    return combined([*_moves(before, after), *own, *_unknown_rules(chart, after)])
+
+
+def _unknown_rules(chart: Chart, after: Rendered) -> list[Impact]:
+    """A real chart tells what the operator is given, but not what it does with that."""
+    if chart.releases.find(after.version or ""):
+        return []
+    reason = f"{chart.title} {after.version} is forecast by the rules of the closest known release"
+    return [not_assessed(reason, "Read its release notes.", after.release.locate())]
 
 
 def _chart_of(release: ChartRelease) -> Chart | None:
     known = identify(release.chart, release.repository)
     return BY_DEFINITION[known.definition].chart() if known and known.definition else None
+
+
+def _from_real_chart(chart: Chart, release: ChartRelease, context: Context) -> Rendered | None:
+    """For a release that the tables lack."""
+    version = "v" + release.version.strip().removeprefix("v")
+    if not (context.charts and is_exact(version)) or chart.releases.exact(version):
+        return None
+    bodies = context.charts(release)
+    steering = [body for body in bodies if ObjectId.of(body).type in BY_KIND]
+    named = {id.name for body in steering for id in _provider(body).references(body)}
+    configs = (b for b in bodies if b["kind"] == CONFIG_MAP.kind and b["metadata"]["name"] in named)
+    objects = [
+        Desired(_placed(body, release.namespace), release.as_document, (), WRITER)
+        for body in (*configs, *steering)
+    ]
+    return Rendered(release, version, objects) if bodies else None
+
+
+def _provider(body: Json) -> Provider:
+    return BY_KIND[ObjectId.of(body).type]
+
+
+def _placed(body: Json, namespace: str) -> Json:
+    id = ObjectId.of(body)
+    space = None if is_cluster_scoped(id.type) else id.namespace or namespace or "default"
+    placed: Json = with_value(without_nulls(body), ("metadata", "namespace"), space)
+    return placed
 
 
 def _resolve(

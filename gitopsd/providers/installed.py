@@ -12,15 +12,16 @@ from gitopsd.model.desired import Desired
 from gitopsd.model.documents import Document, Nowhere
 from gitopsd.model.fields.paths import dig, scalars_of
 from gitopsd.model.impact import Impact, combined, not_assessed
-from gitopsd.model.objects import DAEMON_SET, Kind, ObjectId, canonical
+from gitopsd.model.objects import DAEMON_SET, DEPLOYMENT, Kind, ObjectId, canonical
 from gitopsd.model.record import Json
 from gitopsd.parsing.texts import Text
 from gitopsd.providers import helm
 from gitopsd.providers.base import State
 from gitopsd.providers.charts import Rendered
 from gitopsd.providers.context import Context
+from gitopsd.providers.forecast.operators import image_of
 from gitopsd.providers.kubernetes.scope import is_built_in
-from gitopsd.providers.registry import BY_KIND
+from gitopsd.providers.registry import BY_KIND, PROVIDERS
 
 SUBSCRIPTION = Kind("operators.coreos.com", "Subscription")
 _UNFOLLOWED = {
@@ -94,6 +95,10 @@ def is_read(id: ObjectId) -> bool:
     return id[:2] in KINDS or (may_install and _names_software(id.name))
 
 
+def is_operator(id: ObjectId) -> bool:
+    return id[:2] == DEPLOYMENT and any(provider.is_operator(id) for provider in PROVIDERS)
+
+
 def inputs(body: Json) -> Iterator[ObjectId]:
     """The objects that the releases of a HelmRelease or its like are read from."""
     for release in releases_of(Document(body, Nowhere()), Among({})):
@@ -148,7 +153,8 @@ def forecast(
     if not pairs and not any(map(is_read, (*before, *after))):
         return assess(before, after)
     changed = [id for id in {**before, **after} if before.get(id) != after.get(id)]
-    others = (id for id in changed if is_read(id) and not (follows_apps and id.type in _APPS))
+    others = [id for id in changed if is_read(id) and not (follows_apps and id.type in _APPS)]
+    others = [id for id in others if not _comes_with_operator(id, before, after)]
     parts = [(id, _unfollowed(id, before.get(id), after.get(id))) for id in others]
     old, new = ({i: b for pair in pairs for i, b in _stored(pair[n]).items()} for n in (0, 1))
     causes: dict[ObjectId, list[ObjectId]] = {}
@@ -167,6 +173,17 @@ def forecast(
     for id, impact in (part for part in parts if part[1] != Impact()):
         found[id] = combined([found[id], impact]) if id in found else impact
     return found
+
+
+def _comes_with_operator(id: ObjectId, before: State, after: State) -> bool:
+    """The operator's own node labeller, as the operator is installed or upgraded.
+
+    It stops no pod, and an upgrade is held for the operator's sake.
+    """
+    if id[:2] != DAEMON_SET or id not in after or "node-feature-discovery" not in id.name:
+        return False
+    operators = (it for it in after if it.namespace == id.namespace and is_operator(it))
+    return any(image_of(before.get(it)) != image_of(after[it]) for it in operators)
 
 
 def _stored(side: Rendered | None) -> dict[ObjectId, Json]:

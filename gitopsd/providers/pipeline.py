@@ -11,9 +11,10 @@ from gitopsd.model.desired import Desired, DesiredSet, Expansion
 from gitopsd.model.documents import Document, Intent
 from gitopsd.model.findings import Finding, errors
 from gitopsd.model.health import Health
+from gitopsd.model.helm.rendered import RenderedChart
 from gitopsd.model.impact import Impact, combined
 from gitopsd.model.live import Query, Unreadable
-from gitopsd.model.objects import CONFIG_MAP, CRD, DEPLOYMENT, MOST_OBJECTS, NODE, Kind, ObjectId
+from gitopsd.model.objects import CONFIG_MAP, CRD, MOST_OBJECTS, NODE, Kind, ObjectId
 from gitopsd.model.record import Json
 from gitopsd.model.rollout.state import CORDON_LABEL, HOLD_LABEL
 from gitopsd.providers import installed
@@ -42,10 +43,12 @@ class Expanded:
 
 def expand(intent: Intent, earlier: Expanded | None = None) -> Expanded:
     """Documents that `earlier` has seen are not expanded again."""
-    known = earlier.by_document if earlier else {}
+    known, charts = (earlier.by_document, earlier.intent.charts) if earlier else ({}, {})
     by_document, count = {}, 0
     for document in intent.documents:
-        by_document[document] = known.get(document) or _expand(document)
+        chart = intent.charts.get(document)
+        reused = known.get(document) if chart is charts.get(document) else None
+        by_document[document] = reused or _expand(document, chart)
         if (count := count + len(by_document[document].objects)) > MOST_OBJECTS:
             return Expanded(intent, DesiredSet(()), [*intent.findings, _too_many(document)], {})
     findings = list(intent.findings)
@@ -55,7 +58,7 @@ def expand(intent: Intent, earlier: Expanded | None = None) -> Expanded:
         for desired in expansion.objects:
             if (first := objects.setdefault(desired.id, desired)) is not desired:
                 findings.append(duplicate(first, desired))
-    if not objects and not errors(findings):
+    if not (objects or intent.charts or errors(findings)):
         findings.append(
             Finding(
                 code="intent/empty",
@@ -156,7 +159,7 @@ def setup_ids(
             found.add(id)
         elif kind == CONFIG_MAP:
             config_maps.append(id)
-        elif kind in BY_KIND or kind == NODE or (kind == DEPLOYMENT and _is_operator(id)):
+        elif kind in BY_KIND or kind == NODE or installed.is_operator(id):
             found.add(id)
     if config_maps:
         live = (
@@ -172,10 +175,6 @@ def setup_ids(
         }
         found.update(id for id in config_maps if id[2:] in named or ("", id.name) in named)
     return found
-
-
-def _is_operator(id: ObjectId) -> bool:
-    return any(provider.is_operator(id) for provider in PROVIDERS)
 
 
 def impacts(
@@ -275,8 +274,8 @@ def _without_version(body: Json) -> Json:
     return {**body, "metadata": {**body["metadata"], "resourceVersion": ""}}
 
 
-def _expand(document: Document) -> Expansion:
-    return expand_definition(document) if is_definition(document) else normalize(document)
+def _expand(document: Document, chart: RenderedChart | None) -> Expansion:
+    return expand_definition(document, chart) if is_definition(document) else normalize(document)
 
 
 def _rules(objects: DesiredSet, context: Context) -> list[Finding]:

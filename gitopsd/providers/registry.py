@@ -46,6 +46,13 @@ def _dra() -> Provider:
     return DraProvider()
 
 
+@cache
+def _charts() -> Provider:
+    from gitopsd.providers.installs import HelmChartProvider
+
+    return HelmChartProvider()
+
+
 VENDORS = (
     Vendor(_cozystack, ["CozystackPlatform"], [Kind("cozystack.io", "Package")]),
     Vendor(
@@ -55,6 +62,7 @@ VENDORS = (
     ),
     Vendor(_amd, ["AmdGPU"], [Kind("amd.com", "DeviceConfig")]),
     Vendor(_dra, ["GpuSharing"]),
+    Vendor(_charts, ["HelmChart"]),
 )
 
 

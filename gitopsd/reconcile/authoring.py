@@ -16,6 +16,7 @@ from gitopsd.providers import pipeline
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
 from gitopsd.providers.registry import PROVIDERS
+from gitopsd.reconcile.charts import Charts
 from gitopsd.reconcile.client import Client
 from gitopsd.reconcile.inputs.git import FetchResult, other_folder
 from gitopsd.source.folder import open_folder
@@ -27,10 +28,10 @@ def adopt(
     checkout, path = open_folder(folder)
     if mix_up := other_folder(sync, checkout.root, path):
         raise Failure(mix_up)
-    loader = Loader()
+    loader, charts = Loader(), Charts()
 
     def expand() -> pipeline.Expanded:
-        expanded = pipeline.expand(loader.load(*open_folder(folder)))
+        expanded = pipeline.expand(charts.load(loader, *open_folder(folder)))
         if errors(expanded.findings):
             raise Failure(*errors(expanded.findings))
         return expanded
@@ -70,10 +71,10 @@ def adoption_patch(client: Client, sync: Sync, target: ObjectRef) -> bytes:
     raise failure("sync/bad-request", f"{target} has no drift that Git lacks", "Reload the page.")
 
 
-def import_cluster(api: Api) -> Imported:
+def import_cluster(api: Api, *, install: bool = False) -> Imported:
     context = Context(live=Listing(api))
     try:
-        parts = [provider.definitions_for(context) for provider in PROVIDERS]
+        parts = [(it.installs_for if install else it.definitions_for)(context) for it in PROVIDERS]
     except Unreadable as error:
         hint = "Import reads the GPU resources, their operators and ConfigMaps in all namespaces."
         raise failure("cluster/forbidden", str(error), hint) from None

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gitopsd.deployers import READERS
@@ -14,11 +14,13 @@ from gitopsd.model.plan import UNREACHED, Plan
 from gitopsd.model.record import Json
 from gitopsd.model.secrets import without_values
 from gitopsd.model.snapshot import Snapshot
+from gitopsd.model.verdict import verdict_of
 from gitopsd.planning.inventory import Revision
 from gitopsd.planning.wanted import DesiredState, resolve
 from gitopsd.providers import olm, pipeline
 from gitopsd.providers.context import Context
 from gitopsd.providers.pipeline import Expanded
+from gitopsd.reconcile.charts import Charts
 from gitopsd.reconcile.review import opening
 from gitopsd.reconcile.review.opening import Place
 from gitopsd.source.folder import open_folder
@@ -30,15 +32,29 @@ class Rendering:
     findings: Sequence[Finding]
 
 
-def render(folder: Path, *, operands: bool = False) -> Rendering:
-    loader, place = Loader(), open_place(folder)
+def render(folder: Path, *, operands: bool = False, fetch: bool = True) -> Rendering:
+    """Without `fetch`, here and below, charts come from the cache alone."""
+    loader, place, charts = Loader(), open_place(folder), Charts(fetch=fetch)
     for repository in opening.repositories(folder, loader, False, place):
         from gitopsd.reconcile.review import plans as theirs
 
+        if not operands and opening.has_only_charts(place):
+            expanded = goal_of(loader, *place, charts).expanded
+            if not (errors(expanded.findings) or _unrendered(expanded)):
+                return _render([expanded], [], operands)
         with opening.refusals_as_failures():
-            return _render(*theirs.expand(repository, gpus_only=operands), operands)
-    goal = goal_of(loader, *place)
-    return _render([_charted(goal) if operands else goal.expanded], [], operands)
+            found = theirs.expand(repository, operands, Context(charts=charts.objects))
+            return _render(*found, operands)
+    goal = goal_of(loader, *place, charts)
+    if not operands and (causes := _unrendered(goal.expanded)):
+        raise Failure(*(it.model_copy(update={"severity": "error"}) for it in causes))
+    return _render([_charted(goal, charts) if operands else goal.expanded], [], operands)
+
+
+def _unrendered(expanded: Expanded) -> list[Finding]:
+    return [
+        it for chart in expanded.intent.charts.values() if chart.skipped for it in chart.findings
+    ]
 
 
 def _render(clusters: Sequence[Expanded], warnings: list[Finding], operands: bool) -> Rendering:
@@ -59,43 +75,45 @@ def _render_one(expanded: Expanded, operands: bool) -> Rendering:
     return Rendering([without_values(body) for body in bodies if body], expanded.findings)
 
 
-def validate(folder: Path, crds: Path | None = None) -> list[Finding]:
-    loader, given = Loader(), _read_crds(crds)
+def validate(folder: Path, crds: Path | None = None, *, fetch: bool = True) -> list[Finding]:
+    loader, given, charts = Loader(), _read_crds(crds), Charts(fetch=fetch)
     snapshot, root = place = open_place(folder)
     for repository in opening.repositories(folder, loader, False, place):
         from gitopsd.reconcile.review import plans as theirs
 
         with opening.refusals_as_failures():
-            return theirs.validate(repository, given)
-    goals = (goal_of(loader, snapshot, cluster) for cluster in loader.clusters(snapshot, root))
+            return theirs.validate(repository, given, Context(charts=charts.objects))
+    goals = (goal_of(loader, snapshot, it, charts) for it in loader.clusters(snapshot, root))
     # A mistake in a shared base is found once for each cluster.
-    found = dict.fromkeys(finding for goal in goals for finding in _check(goal, given))
+    found = dict.fromkeys(finding for goal in goals for finding in _check(goal, given, charts))
     return [*found, *_unreached(loader.unreached(snapshot, root), "checked")]
 
 
 def plan_against(
-    folder: Path, base: str, crds: Path | None = None, *, review: bool = False
+    folder: Path, base: str, crds: Path | None = None, *, review: bool = False, fetch: bool = True
 ) -> list[Plan]:
     """With `review`, a folder that a sync would refuse is read as other tools read it."""
-    loader, given = Loader(), _read_crds(crds)
+    loader, given, charts = Loader(), _read_crds(crds), Charts(fetch=fetch)
     now = open_place(folder)
     places = _open_base(folder, base), now
     if repositories := opening.repositories(folder, loader, review, *places):
         from gitopsd.reconcile.review import plans as theirs
 
         with opening.refusals_as_failures():
-            return theirs.plan(repositories[0], repositories[1], given)
+            return theirs.plan(
+                repositories[0], repositories[1], given, Context(charts=charts.objects)
+            )
     (old, old_root), (head, head_root) = places
     clusters = loader.clusters(head, head_root)
     plans = []
     for cluster in clusters:
-        goal = goal_of(loader, head, cluster)
+        goal = goal_of(loader, head, cluster, charts)
         twin = _twin(cluster, head_root, old_root)
-        earlier = goal_of(loader, old, twin) if old.entries(twin) is not None else None
-        plan = _plan(earlier, goal, given, base, not review).model_copy(
+        earlier = goal_of(loader, old, twin, charts) if old.entries(twin) is not None else None
+        plan = _plan(earlier, goal, given, charts, base, not review).model_copy(
             update={"cluster": goal.expanded.intent.name or cluster or folder.resolve().name}
         )
-        if len(clusters) == 1 or plan.changes or plan.indirect or errors(plan.findings):
+        if len(clusters) == 1 or verdict_of(plan) != "no-changes":
             plans.append(plan)
     if clusters != [head_root]:
         unread = loader.unreached(old, old_root).items()
@@ -121,8 +139,15 @@ def _is_gone(snapshot: Snapshot, file: str) -> bool:
     return name not in (snapshot.entries(folder) or {})
 
 
-def goal_of(loader: Loader, snapshot: Snapshot, folder: str) -> DesiredState:
-    expanded = pipeline.expand(loader.load(snapshot, folder))
+def goal_of(loader: Loader, snapshot: Snapshot, folder: str, charts: Charts | None = None) -> DesiredState:
+    """A chart that is skipped is only a warning: a plan says so where it changes."""
+    intent = (charts or Charts()).load(loader, snapshot, folder)
+    lenient = {
+        definition: replace(chart, findings=[it.as_warning() for it in chart.findings])
+        for definition, chart in intent.charts.items()
+        if chart.skipped
+    }
+    expanded = pipeline.expand(replace(intent, charts={**intent.charts, **lenient}))
     return resolve(expanded, Revision("", folder), lambda kind: None, lambda id, digest: digest)
 
 
@@ -141,30 +166,35 @@ def _unreached(files: Iterable[str], verb: str) -> list[Finding]:
     ]
 
 
-def _context(expanded: Expanded) -> Context:
-    intent = expanded.intent
-    return Context(olm.facts_of(intent.documents, intent.settings.facts))
+def _context(expanded: Expanded, charts: Charts | None = None) -> Context:
+    facts = olm.facts_of(expanded.intent.documents, expanded.intent.settings.facts)
+    return Context(facts, charts=charts.objects if charts else None)
 
 
-def _charted(goal: DesiredState) -> Expanded:
+def _charted(goal: DesiredState, charts: Charts) -> Expanded:
     if READERS.keys().isdisjoint(goal.expanded.objects.kinds()):
         return goal.expanded
     from gitopsd.planning.offline import pairs_of
 
-    pairs = pairs_of(None, goal, _context(goal.expanded))
+    pairs = pairs_of(None, goal, _context(goal.expanded, charts))
     return pipeline.with_charts(goal.expanded, [pair.after for pair in pairs if pair.after])
 
 
-def _check(goal: DesiredState, crds: Sequence[Json]) -> list[Finding]:
-    return [*pipeline.check(_charted(goal), _context(goal.expanded), crds), *goal.findings]
+def _check(goal: DesiredState, crds: Sequence[Json], charts: Charts) -> list[Finding]:
+    return [*pipeline.check(_charted(goal, charts), _context(goal.expanded), crds), *goal.findings]
 
 
 def _plan(
-    base: DesiredState | None, head: DesiredState, crds: Sequence[Json], name: str, steered: bool
+    base: DesiredState | None,
+    head: DesiredState,
+    crds: Sequence[Json],
+    charts: Charts,
+    name: str,
+    steered: bool,
 ) -> Plan:
     from gitopsd.planning.offline import compare
 
-    findings = _check(head, crds)
+    findings = _check(head, crds, charts)
     if errors(head.expanded.findings):
         return Plan(findings=tuple(findings))
     if base and any(f.code != "intent/empty" for f in errors(base.expanded.findings)):
@@ -177,9 +207,8 @@ def _plan(
                 hint="Plan against the last commit that synced, or against the cluster.",
             )
         )
-    return compare(base, head, _context(head.expanded), steered=steered).model_copy(
-        update={"findings": tuple(findings)}
-    )
+    planned = compare(base, head, _context(head.expanded, charts), steered=steered)
+    return planned.model_copy(update={"findings": (*findings, *planned.findings)})
 
 
 def _open_base(folder: Path, base: str) -> Place:

@@ -211,7 +211,7 @@ def test_a_wrong_command_line_is_refused_before_any_cluster_is_asked(cli, argume
 
 
 def test_a_fault_of_ours_is_one_line_unless_debugging(monkeypatch, capsys, tmp_path):
-    def fail(*_):
+    def fail(*_, **__):
         raise KeyError("may be a Secret's value")
 
     monkeypatch.setattr("gitopsd.reconcile.offline.validate", fail)

@@ -5,18 +5,22 @@ from contextlib import closing
 
 from gitopsd.cli.serve import running_controller
 from gitopsd.cluster.connection import connect
+from gitopsd.model.helm.spec import ChartRef
 from gitopsd.model.ownership import HELM_NAMESPACE, HELM_RELEASE
+from gitopsd.providers.nvidia.chart.install import REPOSITORY as NVIDIA
 from gitopsd.reconcile.offline import render
 from gitopsd.sandbox.repository import ScratchRepository
+from gitopsd.source.charts import cache
 from tests.docs.pages import ROOT
 from tests.support import cluster, config_map, gpu_node, gpu_pod, manifest
+from tests.support.charts import archive, nvidia_chart
 from tests.support.git_servers import Authority, GitHttpServer, SshServer, basic
 
 REPOSITORY = "https://git.example.com/platform/config.git"
 OVER_SSH = "ssh://git@git.example.com/platform/config.git"
 _LEFT_BEHIND = (
     *("Sync", "Inventory", "Operation", "Drift", "Secret", "ConfigMap", "ResourceQuota"),
-    *("ClusterPolicy", "NVIDIADriver", "DeviceConfig", "Package", "Deployment"),
+    *("ClusterPolicy", "NVIDIADriver", "DeviceConfig", "Package", "Deployment", "DaemonSet"),
 )
 
 
@@ -70,6 +74,11 @@ def own_checkout(stage):
     for name in ("examples", "config"):
         shutil.copytree(ROOT / name, stage.clone.path / name)
     fleet(stage)
+
+
+def with_nvidias_chart(stage):
+    """A stand-in, as if it had been fetched."""
+    cache.keep(ChartRef(NVIDIA, "gpu-operator", "v26.7.0"), archive(nvidia_chart("v26.7.0")))
 
 
 def under_flux(stage):
@@ -151,7 +160,7 @@ def with_controller(stage):
 SCENES = {
     "README.md": {"": [own_checkout]},
     "examples/README.md": {"": [own_checkout]},
-    "docs/getting-started.md": {"": [], "Import what runs": [installed_by_helm]},
+    "docs/getting-started.md": {"": [with_nvidias_chart], "Import what runs": [installed_by_helm]},
     "docs/intent.md": {"": []},
     "docs/on-call.md": {"": [after_a_bad_commit], "A held change": [with_held_driver]},
     "docs/review.md": {"": [under_flux]},

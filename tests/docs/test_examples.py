@@ -34,7 +34,8 @@ def sandbox():
 
 
 @pytest.fixture
-def stage(cli, sandbox, tmp_path, monkeypatch, program):
+def stage(cli, sandbox, tmp_path, monkeypatch, program, on_path):
+    on_path("helm")
     programs = [Path(sys.executable).parent, Path(sandbox.binaries.kubectl).parent]
     settings = {
         **GIT_SETTINGS,

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import yaml
@@ -23,6 +24,7 @@ from gitopsd.intent.store import Store
 from gitopsd.model.documents import Document
 from gitopsd.model.fields.paths import FieldPath, dig
 from gitopsd.model.findings import Location
+from gitopsd.model.helm.rendered import ChartUnavailable
 from gitopsd.model.objects import ObjectRef, digest
 from gitopsd.model.record import Json
 from gitopsd.parsing.refusal import Refusal
@@ -80,6 +82,7 @@ def build(store: Store, folder: str, edited: Mapping[str, Json] = UNEDITED) -> B
         output = ParsedFile(file, findings=inputs.findings)
         if not inputs.findings:
             contents = {path: found.entry.key for path, found in inputs.files.items()}
+            contents |= {path: sha256(it.text).hexdigest() for path, it in inputs.charts.items()}
             key = (folder, digest([contents, inputs.links, dict(edited)]))
             output = store.cache.get(key) or _run(store, inputs, folder, file)
             store.use(key, store.cache.setdefault(key, output))
@@ -88,6 +91,10 @@ def build(store: Store, folder: str, edited: Mapping[str, Json] = UNEDITED) -> B
             found.model_copy(update={"file": found.file or file}) for found in refused.findings
         ]
         return Build(ParsedFile(file, findings=placed))
+    except ChartUnavailable as problem:
+        output = ParsedFile(file, charts={problem.definition: problem.chart})
+        output.add(problem.definition)
+        return Build(output)
     return Build(output, inputs.files, {*map(posixpath.dirname, inputs.files)})
 
 
@@ -95,13 +102,17 @@ def _run(store: Store, inputs: Inputs, folder: str, file: str) -> ParsedFile:
     text = run_kustomize(store.tree, inputs, folder, file)
     printed, has_ciphertext = parse_file(file, text), CIPHERTEXT.search(text)
     output = ParsedFile(file, printed.size, printed.values, encrypted=_encrypted(store, inputs))
-    unplaced = (found for found in printed.findings if found.code != FLUX_VARIABLE)
+    of_charts = _add_charts(output, printed, inputs, folder) if inputs.charts else set()
+    findings = (found for found in printed.findings if found.object not in of_charts)
+    unplaced = (found for found in findings if found.code != FLUX_VARIABLE)
     output.findings = [found.model_copy(update={"line": 1}) for found in unplaced]
     variables = {found.object for found in printed.findings if found.code == FLUX_VARIABLE}
     keeps_origins = ORIGINS in str(inputs.kustomizations[file].get("buildMetadata"))
     patches = [patch for parsed in reversed(inputs.patches) for patch in _documents(parsed)]
     for document in (*_documents(printed), *printed.hooks):
         body = document.body
+        if of_charts and ObjectRef.of(body) in of_charts:
+            continue
         origin = _origin(body, keep=keeps_origins)
         resource = inputs.resources.get(_joined(folder, dig(origin, "path")))
         source = _source(body, list(_documents(resource)) if resource else [])
@@ -118,6 +129,22 @@ def _run(store: Store, inputs: Inputs, folder: str, file: str) -> ParsedFile:
         if variables and ObjectRef.of(body) in variables:
             output.findings += unset_variables(built)
     return output
+
+
+def _add_charts(
+    output: ParsedFile, printed: ParsedFile, inputs: Inputs, folder: str
+) -> set[ObjectRef]:
+    """Gives each chart the objects and hooks that came from it, and returns them all."""
+    made: dict[str, list[Json]] = {path: [] for path in inputs.charts}
+    for document in (*_documents(printed), *printed.hooks):
+        if (path := _joined(folder, dig(_origin(document.body, keep=True), "path"))) in made:
+            _origin(document.body, keep=False)
+            made[path].append(document.body)
+    for path, bodies in made.items():
+        definition, chart = inputs.charts[path].built(bodies)
+        output.charts[definition] = chart
+        output.add(definition)
+    return {ObjectRef.of(body) for bodies in made.values() for body in bodies}
 
 
 def _encrypted(store: Store, inputs: Inputs) -> list[Encrypted]:

@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gitopsd.intent.files import ParsedFile, parse_file
 from gitopsd.intent.store import Store
@@ -21,6 +21,9 @@ from gitopsd.parsing.origins import FileOrigin
 from gitopsd.parsing.passages import passages
 from gitopsd.parsing.refusal import Refusal, refusal
 from gitopsd.parsing.values import ValueReader
+
+if TYPE_CHECKING:
+    from gitopsd.intent.kustomize.charts import Inflated
 
 UNEDITED: Mapping[str, Json] = MappingProxyType({})
 REMOTE = re.compile(r"[a-z][a-z0-9+.-]*:|[\w.-]+@|github\.com[/:]", re.IGNORECASE)
@@ -68,6 +71,8 @@ class Inputs:
 
     def __init__(self, store: Store, folder: str, edited: Mapping[str, Json] = UNEDITED) -> None:
         self.files: dict[str, Found] = {}
+        self.charts: dict[str, Inflated] = {}
+        """By the file under which kustomize is given each."""
         self.env_files: set[str] = set()
         self.links: dict[str, str] = {}
         self.kustomizations: dict[str, Json] = {}
@@ -114,8 +119,23 @@ class Inputs:
                     self._add_plugins(folder, *_inline(place, reference))
                 else:
                     self._add_resource(place, reference, (*chain, folder), folder)
-            self._add_references(folder, config)
+            self._add_references(folder, self._without_charts(folder, found.path, config))
         self.kustomizations.setdefault(found.path, {})
+
+    def _without_charts(self, folder: str, file: str, config: Config) -> Config:
+        """Has the kustomization list what its charts render as resources."""
+        if not (config.body.get("helmCharts") and self._store.helm):
+            return config
+        from gitopsd.intent.kustomize.charts import inflate
+
+        charts = inflate(self._tree, self._store.helm(), folder, config.body, config.origin)
+        named = {f".helm-chart-{index}.yaml": chart for index, chart in enumerate(charts)}
+        self.charts |= {posixpath.join(folder, name): chart for name, chart in named.items()}
+        written = self.kustomizations[file]
+        del written["helmCharts"]
+        if isinstance(listed := written.get("resources") or [], list):
+            written["resources"] = [*listed, *named]
+        return config._replace(body={**config.body, "helmCharts": None})
 
     def _add_resource(
         self, place: _Place, reference: str, chain: tuple[str, ...], plugins_of: str | None
@@ -212,8 +232,8 @@ class Inputs:
         self.findings += (finding for finding in parsed.findings if finding.code not in ignored)
 
     def _refuse_plugin(self, place: _Place) -> None:
-        message = "kustomize's plugins and Helm charts are off, as are transformers built by others"
-        hint = "Run it yourself, and commit its output."
+        message = "kustomize's plugins are off, as are transformers built by others"
+        hint = "Run it yourself, and commit its output. List a chart under helmCharts."
         self._report(place, refusal("intent/kustomize-plugin", message, hint))
 
     def _report(self, place: _Place, refused: Refusal) -> None:

@@ -71,6 +71,7 @@ def _contents(tree: Tree, inputs: Inputs, top: str) -> dict[str, bytes]:
         refuse_lfs_pointer(path, content)
         if path in inputs.env_files:
             contents[path] = without_metadata(content)
+    contents |= {path: chart.text for path, chart in inputs.charts.items()}
     # As we read them, so that kustomize can find no reference that we did not check.
     for path, body in inputs.kustomizations.items():
         written = _with_origins(body) if path == top and body else body

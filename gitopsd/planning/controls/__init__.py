@@ -37,6 +37,7 @@ def standing_policy(sync: Sync, now: datetime) -> SyncPolicy:
         commits=acts,
         heals=acts and sync.spec.policy == "heal",
         window_open=acts and status.pin is None and windows.is_open(sync.spec.windows, now),
+        continues=not suspended,
         shown=frozenset(hold.id for hold in status.holds),
         self_heal=sync.spec.policy == "heal",
         acknowledged=frozenset(ack.object.id for ack in status.acks if _holds(ack, now)),

@@ -6,7 +6,7 @@ from gitopsd.model.rollout.state import Earlier, Rollout, joined
 from gitopsd.planning.inventory import Entries
 from gitopsd.planning.outcomes import Pass
 from gitopsd.planning.rollout.controls import Release
-from gitopsd.planning.steps import Restore
+from gitopsd.planning.steps import Begin, Restore, RunHook
 
 
 def of(this: Pass, entries: Entries) -> Release:
@@ -18,7 +18,12 @@ def of(this: Pass, entries: Entries) -> Release:
     assert plan and steering
     if steering.forbidden:
         raise Failure(*(f.model_copy(update={"severity": "error"}) for f in steering.forbidden))
-    steps = [step for batch in batches for step in batch.steps if not isinstance(step, Restore)]
+    steps = [
+        step
+        for batch in batches
+        for step in batch.steps
+        if not isinstance(step, Restore | Begin | RunHook)
+    ]
     objects = [
         Earlier(object=step.ref, digest=entry.wanted, **entry.revision._asdict())
         for step in steps

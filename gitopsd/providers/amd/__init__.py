@@ -9,6 +9,7 @@ from gitopsd.model.documents import Document
 from gitopsd.model.findings import Finding
 from gitopsd.model.fleet import Pool
 from gitopsd.model.health import Health
+from gitopsd.model.helm.spec import Declared
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
@@ -19,7 +20,7 @@ from gitopsd.providers.amd.checks.coverage import check_coverage
 from gitopsd.providers.amd.checks.profiles import check_profiles
 from gitopsd.providers.amd.checks.references import check_references, named
 from gitopsd.providers.amd.config import DeviceConfig
-from gitopsd.providers.amd.definition import AmdGPUSpec, expand
+from gitopsd.providers.amd.definition import AmdGPUSpec, declared, expand
 from gitopsd.providers.amd.operands import daemon_set
 from gitopsd.providers.amd.partitions import profiles_id
 from gitopsd.providers.amd.releases import DEVICE_CONFIG
@@ -38,6 +39,9 @@ class AmdProvider(Provider):
 
     def expand(self, definition: Document) -> Expansion:
         return expand(definition)
+
+    def declared_chart(self, definition: Document) -> Declared | None:
+        return declared(definition)[0]
 
     def chart(self) -> Chart:
         from gitopsd.providers.amd.chart.rendering import AmdChart
@@ -63,7 +67,7 @@ class AmdProvider(Provider):
         return running.operator_version(body, context)
 
     def waits(self, objects: DesiredSet, context: Context) -> Mapping[ObjectId, str]:
-        return running.waits(objects, context)
+        return running.waits(objects, context) | running.upgrade_waits(objects, context)
 
     def impact(self, before: State, after: State, context: Context) -> Mapping[ObjectId, Impact]:
         from gitopsd.providers.amd.changes.impact import impacts_of
@@ -112,6 +116,11 @@ class AmdProvider(Provider):
         from gitopsd.providers.amd.importing import import_definitions
 
         return import_definitions(context)
+
+    def installs_for(self, context: Context) -> Imported:
+        from gitopsd.providers.amd.importing import import_definitions
+
+        return import_definitions(context, install=True)
 
 
 def _configs(objects: DesiredSet, context: Context) -> dict[Desired, DeviceConfig]:

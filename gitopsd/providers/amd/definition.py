@@ -9,13 +9,20 @@ from gitopsd.model.desired import Desired, Expansion, Mount
 from gitopsd.model.documents import Document
 from gitopsd.model.fields.paths import FieldPath, dig, merge_patch
 from gitopsd.model.findings import Finding
+from gitopsd.model.helm.spec import ChartRef, Declared, Install
 from gitopsd.model.objects import VERSION_LABEL
 from gitopsd.model.record import Json, Strict
 from gitopsd.model.schema.validation import validate
 from gitopsd.providers.amd.labels import is_dns_name
+from gitopsd.providers.amd.releases import spelled
 from gitopsd.providers.kubernetes.manifests import without_nulls
 
 DEFAULT_NAMESPACE = "kube-amd-gpu"
+RELEASE = "amd-gpu-operator"
+_CHART = ChartRef("https://rocm.github.io/gpu-operator", "gpu-operator-charts", "")
+_NO_DEVICE_CONFIG = {"crds": {"defaultCR": {"install": False, "upgrade": False}}}
+_UNLESS_SERVED = {"resource.k8s.io/v1": {"draDriver": {"deviceClass": {"create": False}}}}
+"""Helm claims to know this API whatever the cluster's version."""
 
 
 class Pool(Strict):
@@ -30,6 +37,7 @@ class AmdGPUSpec(Strict):
         pattern=r"^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$",
         description="The release of the operator that runs, such as v1.5.1.",
     )
+    install: Install | None = None
     config: dict[str, Any] = Field({}, description="The spec of a DeviceConfig.")
     pools: list[Pool] = Field([], description="One DeviceConfig each.")
 
@@ -42,7 +50,22 @@ def expand(definition: Document) -> Expansion:
         return Expansion(findings=[*findings, *faults])
     pools: list[FieldPath] = [("spec", "pools", index) for index in range(len(spec.pools))]
     objects = [_device_config(definition, spec, pool) for pool in pools or [()]]
-    return Expansion(objects, findings)
+    return Expansion(objects, [*findings, *declared(definition)[1]] if spec.install else findings)
+
+
+def declared(definition: Document) -> tuple[Declared | None, list[Finding]]:
+    """AMD's chart, less the DeviceConfig that it would make."""
+    from gitopsd.providers.installs.declaring import operator_chart
+
+    spec, _ = validate(AmdGPUSpec, definition)
+    if spec is None or spec.install is None:
+        return None, []
+    version = spec.operator_version or ""
+    chart = _CHART._replace(version=spelled(version) or version)
+    namespace = definition.id.namespace or DEFAULT_NAMESPACE
+    found, findings = operator_chart(definition, spec.install, chart, RELEASE, namespace)
+    found = found and found._replace(forced=_NO_DEVICE_CONFIG, unless_served=_UNLESS_SERVED)
+    return found, findings
 
 
 def _name_faults(definition: Document, spec: AmdGPUSpec) -> Iterator[Finding]:

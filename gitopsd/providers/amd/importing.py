@@ -15,18 +15,20 @@ from gitopsd.model.ownership import HELM_RELEASE, tool_of
 from gitopsd.model.record import Json
 from gitopsd.providers.amd.checks.references import named
 from gitopsd.providers.amd.config import DeviceConfig
+from gitopsd.providers.amd.definition import RELEASE
 from gitopsd.providers.amd.models import SCHEMAS
 from gitopsd.providers.amd.releases import DEVICE_CONFIG
-from gitopsd.providers.amd.running import labelled_version, running_version
+from gitopsd.providers.amd.running import is_operator, labelled_version, running_version
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
 from gitopsd.providers.imported_configs import as_manifest, config_maps
+from gitopsd.providers.installs.importing import Vendors, with_install
 
 # A default, but nobody guesses that a bare `driver` section switches the driver on.
 _SPELLED_OUT = ("spec", "driver", "enable")
 
 
-def import_definitions(context: Context) -> Imported:
+def import_definitions(context: Context, *, install: bool = False) -> Imported:
     groups: dict[tuple[str, str | None], list[DeviceConfig]] = defaultdict(list)
     configs = [
         DeviceConfig(body, running_version(context) or labelled_version(body))
@@ -36,11 +38,20 @@ def import_definitions(context: Context) -> Imported:
     configs.sort(key=lambda config: config.id)
     for config in configs:
         groups[config.id.namespace, config.version].append(config)
-    steps = (step for config in configs for step in _steps(config, context))
+    steps = [step for config in configs if not install for step in _handover(config)]
+    steps += (step for config in configs for step in _pinning(config, context))
     ids = [one.id for config in configs for one in named(config) if one.id.name]
     documents = [_definition(group, context) for group in groups.values()]
+    for index, definition in enumerate(documents if install else ()):
+        vendors = Vendors(is_operator, RELEASE, _own_values)
+        documents[index], more = with_install(definition, vendors, context)
+        steps += more
     documents += map(as_manifest, config_maps(ids, context))
     return Imported(documents, list(dict.fromkeys(steps)))
+
+
+def _own_values(values: Json) -> Json:
+    return {key: value for key, value in values.items() if key not in ("crds", "deviceConfig")}
 
 
 def _definition(configs: Sequence[DeviceConfig], context: Context) -> Json:
@@ -129,7 +140,7 @@ def _pool(name: str, config: Json) -> Json:
     return {**pool, "config": config} if config else pool
 
 
-def _steps(config: DeviceConfig, context: Context) -> Iterator[str]:
+def _handover(config: DeviceConfig) -> Iterator[str]:
     owner = tool_of(config.body)
     if owner == "Helm":
         release = annotations_of(config.body).get(HELM_RELEASE)
@@ -147,6 +158,9 @@ def _steps(config: DeviceConfig, context: Context) -> Iterator[str]:
             f"{owner} manages DeviceConfig {config}. Switch its pruning off before you remove it "
             "there: a deletion unloads the driver."
         )
+
+
+def _pinning(config: DeviceConfig, context: Context) -> Iterator[str]:
     if config.version is None:
         yield "No running AMD GPU operator was found: set operatorVersion in the AmdGPU."
     match _unpinned_versions(config, context):

@@ -11,6 +11,9 @@ from gitopsd.model.record import Json
 from gitopsd.providers.amd.config import DeviceConfig
 from gitopsd.providers.amd.releases import DEVICE_CONFIG, spelled
 from gitopsd.providers.context import Context
+from gitopsd.providers.wording import listed
+
+_UPGRADING = ("Upgrade-Not-Started", "Upgrade-Started", "Upgrade-In-Progress")
 
 
 def _operator_version(deployment: Json) -> str | None:
@@ -70,8 +73,27 @@ def mismatch(body: Json, context: Context) -> str:
 
 
 def waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
-    own = (desired for desired in objects.of_kind(DEVICE_CONFIG) if not desired.writer)
+    own = (it for it in objects.of_kind(DEVICE_CONFIG) if not (it.writer or it.release))
     return {desired.id: why for desired in own if (why := mismatch(desired.body, context))}
+
+
+def _upgrading(body: Json) -> list[str]:
+    nodes = dig(body, "status", "nodeModuleStatus", default={})
+    return [name for name, node in nodes.items() if dig(node, "status") in _UPGRADING]
+
+
+def upgrade_waits(objects: DesiredSet, context: Context) -> dict[ObjectId, str]:
+    """As its chart's own check does: the operator is not replaced in the middle of a rollout."""
+    charted = (it for it in objects.of_kind(DEPLOYMENT) if it.release and is_operator(it.id))
+    ids = [
+        desired.id
+        for desired in charted
+        if running_version(context) not in (None, _operator_version(desired.body))
+    ]
+    lists = context.select(Query(DEVICE_CONFIG, _upgrading)) if ids else ()
+    busy = sorted(name for names in lists for name in names)
+    why = f"the AMD GPU operator is upgraded once its driver upgrade has ended on {listed(busy)}"
+    return dict.fromkeys(ids, why) if busy else {}
 
 
 def check_operator(objects: DesiredSet, context: Context) -> Iterator[Finding]:

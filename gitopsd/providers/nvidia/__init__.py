@@ -6,9 +6,12 @@ from pydantic import BaseModel
 
 from gitopsd.model.desired import DesiredSet, Expansion
 from gitopsd.model.documents import Document
+from gitopsd.model.fields.paths import dig
 from gitopsd.model.findings import Finding
 from gitopsd.model.fleet import Pool
 from gitopsd.model.health import Health
+from gitopsd.model.helm.rendered import RenderedChart
+from gitopsd.model.helm.spec import Declared
 from gitopsd.model.impact import Impact
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.record import Json
@@ -33,7 +36,19 @@ class NvidiaProvider(Provider):
         return NvidiaGPUSpec
 
     def expand(self, definition: Document) -> Expansion:
-        return expansion.expand(definition)
+        return self.expand_beside(definition, None)
+
+    def expand_beside(self, definition: Document, chart: RenderedChart | None) -> Expansion:
+        if dig(definition.body, "spec", "install") is None:
+            return expansion.expand(definition)
+        from gitopsd.providers.nvidia.chart import install
+
+        return install.expand(definition, chart)
+
+    def declared_chart(self, definition: Document) -> Declared | None:
+        from gitopsd.providers.nvidia.chart import install
+
+        return install.declared(definition)[0]
 
     def chart(self) -> Chart:
         from gitopsd.providers.nvidia.chart.rendering import NvidiaChart
@@ -57,7 +72,7 @@ class NvidiaProvider(Provider):
         return {
             desired.id: f"waiting for NVIDIA GPU operator {wanted}; {running} is running"
             for desired in ours
-            if running and not desired.writer
+            if running and not (desired.writer or desired.release)
             if (wanted := site.labelled_version(desired.body)) not in (None, running)
         }
 
@@ -99,3 +114,8 @@ class NvidiaProvider(Provider):
         from gitopsd.providers.nvidia.importing import definitions_for
 
         return definitions_for(context)
+
+    def installs_for(self, context: Context) -> Imported:
+        from gitopsd.providers.nvidia.importing import definitions_for
+
+        return definitions_for(context, install=True)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from gitopsd.model.helm.spec import Install
 from gitopsd.model.record import Strict
 
 _NAME = r"^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$"
@@ -28,8 +29,9 @@ class DriverPool(Strict):
 
 class NvidiaGPUSpec(Strict):
     operator_version: Annotated[str, Field(pattern=_LABEL_VALUE)] | None = Field(
-        None, description="The operator that runs, such as v26.7.0. This does not install it."
+        None, description="The operator that runs, such as v26.7.0. `install` installs it."
     )
+    install: Install | None = None
     policy: dict[str, Any] = Field(
         {}, description="A merge patch on the Helm chart's default ClusterPolicy spec."
     )

@@ -28,7 +28,8 @@ _VERSION = Mount(("metadata", "labels", VERSION_LABEL), ("spec", "operatorVersio
 _NAME = Mount(("metadata", "name"), ("metadata", "name"))
 
 
-def expand(definition: Document) -> Expansion:
+def expand(definition: Document, defaults: Json | None = None) -> Expansion:
+    """`defaults` stands in for the ClusterPolicy spec of the release's table."""
     wanted, findings = validate(NvidiaGPUSpec, definition)
     if wanted is None:
         return Expansion(findings=findings)
@@ -38,7 +39,8 @@ def expand(definition: Document) -> Expansion:
         return Expansion(findings=findings)
 
     # From the document, since the model has lost the nulls that remove defaults.
-    spec = merge_patch(default_spec(version), dig(definition.body, *_POLICY, default={}))
+    patch = dig(definition.body, *_POLICY, default={})
+    spec = merge_patch(defaults or default_spec(version), patch)
     mounts = [Mount(("spec",), _POLICY), _VERSION, _NAME]
     others = []
     if _slices(wanted):

@@ -27,6 +27,7 @@ from gitopsd.model.record import Json
 from gitopsd.providers.base import Imported
 from gitopsd.providers.context import Context
 from gitopsd.providers.imported_configs import as_manifest, config_maps
+from gitopsd.providers.installs.importing import Vendors, with_install
 from gitopsd.providers.nvidia.chart.mapping import default_spec
 from gitopsd.providers.nvidia.checks.references import references
 from gitopsd.providers.nvidia.daemonsets.prediction import uses_pools
@@ -38,6 +39,7 @@ from gitopsd.providers.nvidia.names import (
     CLUSTER_POLICY,
     DEFINITION,
     NVIDIA_DRIVER,
+    OPERATOR,
     USUAL_NAMESPACE,
 )
 from gitopsd.providers.nvidia.releases import NEWEST, find_release
@@ -51,10 +53,12 @@ from gitopsd.providers.nvidia.site import (
 from gitopsd.providers.wording import listed
 
 _CHART_CONFIGS = ("devicePlugin", "migManager", "dcgmExporter")
+_OPERATORS_VALUES = """operator nfd node-feature-discovery platform psa nameOverride driver.manager
+    validator.repository validator.image validator.version gpuCluster draDriver"""
 _COZYSTACK_NAMESPACE = "cozy-gpu-operator"
 
 
-def definitions_for(context: Context) -> Imported:
+def definitions_for(context: Context, *, install: bool = False) -> Imported:
     policies = live_policies(context)
     if not policies or _made_by_cozystack(policies[0].body):
         return Imported()
@@ -72,11 +76,24 @@ def definitions_for(context: Context) -> Imported:
     documents = _with_pools(definition, live, drivers, version)
     named = _named(documents[0], (live, *drivers))
     configs = config_maps(named, context)
-    steps = [*_handover(live, drivers, configs, version), *_left_out(named)]
+    steps = list(_handover(live, drivers, configs, version))
+    if install:
+        vendors = Vendors(lambda id: id.name == OPERATOR, OPERATOR, _own_values)
+        documents[0], steps = with_install(documents[0], vendors, context)
+    steps += _left_out(named)
     if len(policies) > 1:
         ignored = listed([policy.name for policy in policies[1:]])
         steps.append(f"Delete the ClusterPolicies that the operator ignores: {ignored}.")
     return Imported([*documents, *map(as_manifest, configs)], steps)
+
+
+def _own_values(values: Json) -> Json:
+    """Those that reach more than the ClusterPolicy, and the ConfigMaps that are imported."""
+    kept: Json = {}
+    for path in (tuple(name.split(".")) for name in _OPERATORS_VALUES.split()):
+        if (value := dig(values, *path)) is not None:
+            kept = with_value(kept, path, value)
+    return kept
 
 
 def _whole(kind: Kind, context: Context) -> dict[str, Json]:

@@ -74,14 +74,17 @@ class Client:
         """Of every Sync, or one. With `live`, one that no controller serves is compared now."""
         return drift_review(self._syncs, self._plans if live else None, since, name)
 
-    def plan(self, folder: Path, name: str | None) -> Plan:
+    def plan(self, folder: Path, name: str | None, *, fetch: bool = True) -> Plan:
+        """Without `fetch`, charts come from the cache or the cluster."""
+        self._syncs.sources.fetches_charts = fetch
         return self._plans.plan(folder, name)
 
-    def review(self, folder: Path) -> list[Plan]:
+    def review(self, folder: Path, *, fetch: bool = True) -> list[Plan]:
         """What a folder that another tool applies would do, with no Sync and only reads."""
+        from gitopsd.reconcile.charts import Charts
         from gitopsd.reconcile.client.review import review
 
-        return review(self.api, folder, self.fleet())
+        return review(self.api, folder, self.fleet(), Charts(fetch=fetch))
 
     def preview(self, sync: Sync) -> Plan:
         return self._plans.preview(sync)

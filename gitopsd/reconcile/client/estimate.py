@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from gitopsd.intent.loader import Loader
 from gitopsd.model.findings import Finding, errors
@@ -17,6 +17,7 @@ from gitopsd.planning.records import whole_hold
 from gitopsd.planning.wanted import DesiredState
 from gitopsd.providers import pipeline
 from gitopsd.providers.context import Context
+from gitopsd.reconcile.charts import Charts
 from gitopsd.reconcile.inputs.git import folder_of
 from gitopsd.reconcile.offline import goal_of
 
@@ -27,9 +28,9 @@ def estimate(
     sync: Sync, entries: Entries, at: Commits, snapshot: Snapshot, folder: str, live: Live
 ) -> Plan:
     """What was applied stands in for the objects. The nodes and pods are the cluster's."""
-    loader = Loader()
-    base = _applied(sync, entries, at, loader)
-    head = goal_of(loader, snapshot, folder)
+    goal = partial(goal_of, Loader(), charts=Charts())
+    base = _applied(sync, entries, lambda revision: goal(at(revision.commit), revision.folder))
+    head = goal(snapshot, folder)
     context = Context(head.expanded.intent.settings.facts, live)
     caveat = Finding(
         severity="warning",
@@ -40,13 +41,16 @@ def estimate(
     )
     findings = (*pipeline.check(head.expanded, context), *head.findings, caveat)
     plan = Plan() if errors(head.expanded.findings) else compare(base, head, context)
+    findings += plan.findings
     update = {"cluster": sync.name, "commit": snapshot.commit, "findings": findings}
     return plan.model_copy(update=update)
 
 
-def _applied(sync: Sync, entries: Entries, at: Commits, loader: Loader) -> DesiredState:
+def _applied(
+    sync: Sync, entries: Entries, goal_at: Callable[[Revision], DesiredState]
+) -> DesiredState:
     """An object that is held or waiting is still as an earlier commit wanted it, or absent."""
-    goal = cache(lambda revision: goal_of(loader, at(revision.commit), revision.folder))
+    goal = cache(goal_at)
     status = sync.status
     latest: DesiredState = goal(Revision(status.revision, folder_of(sync.spec.source)))
     held = (

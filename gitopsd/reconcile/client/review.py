@@ -26,6 +26,7 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.installed import Pair
 from gitopsd.providers.registry import BY_KIND
 from gitopsd.reconcile import offline
+from gitopsd.reconcile.charts import Charts
 from gitopsd.reconcile.review import opening, plans
 
 _ONE_SIDED = Finding(
@@ -37,13 +38,14 @@ _ONE_SIDED = Finding(
 )
 
 
-def review(api: Api, folder: Path, fleet: Context) -> list[Plan]:
+def review(api: Api, folder: Path, fleet: Context, charts: Charts) -> list[Plan]:
+    fleet = replace(fleet, charts=charts.objects)
     loader, place = Loader(), offline.open_place(folder)
     repository = next(iter(opening.repositories(folder, loader, True, place)), None)
     found = []
     if repository is None:
         for path in loader.clusters(*place):
-            goal = offline.goal_of(loader, place.snapshot, path)
+            goal = offline.goal_of(loader, place.snapshot, path, charts)
             context = replace(fleet, facts=goal.expanded.intent.settings.facts)
             pairs = pairs_of(None, goal, context)
             charted = pipeline.with_charts(goal.expanded, [it.after for it in pairs if it.after])

@@ -22,6 +22,8 @@ def adoption(
     if rival is None:
         return None, ()
     if ownership.adopts(wanted.desired.body):
+        if wanted.desired.release and ownership.is_from_helm(live):
+            return None, (ownership.end_of_release(live),)
         return None, () if other else (ownership.handover(live, rival),)
     hint = f'To take it over, add the annotation {ADOPT_ANNOTATION}: "true".'
     message = f"{wanted.id} belongs to {rival}"

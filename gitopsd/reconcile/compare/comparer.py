@@ -28,6 +28,7 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.kubernetes.claims import VOLUME_CLAIM, awaiting_a_pod
 from gitopsd.providers.registry import BY_KIND
 from gitopsd.reconcile.compare.api_errors import classify_unplaced
+from gitopsd.reconcile.compare.charts import add_runs
 from gitopsd.reconcile.compare.context import CompareContext
 from gitopsd.reconcile.compare.desired import diff_changed, diff_drift, diff_new
 from gitopsd.reconcile.compare.external import diff_external
@@ -85,12 +86,16 @@ class Comparer:
         self._desired = desired
         self.providers.renew(desired.expanded.intent.settings.facts if desired else None)
         findings = [*desired.expanded.findings, *desired.findings] if desired else []
+        lacks_charts = desired is not None and desired.lacks_charts
         desired = None if errors(findings) else desired
         listed = self._list(desired, entries)
         self.context.forget()
         diffs: dict[DiffKey, ObjectDiff] = {}
         result = join(self._diff_all(desired, listed, policy, diffs), entries)
-        findings = self._check(desired) if desired else findings
+        result.recheck |= lacks_charts
+        if desired:
+            findings = self._check(desired)
+            add_runs(self.context, desired, result)
         result.findings = pipeline.without_echoes([*findings, *result.findings])
         result.scene = self._scene(desired, listed, result)
         self._steer(result, desired, policy)

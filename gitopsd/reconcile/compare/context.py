@@ -21,6 +21,7 @@ from gitopsd.reconcile.compare.dry_run import DryRun, DryRunner
 from gitopsd.reconcile.compare.other_syncs import OtherSyncs
 from gitopsd.reconcile.compare.pod_needs import PodNeeds
 from gitopsd.reconcile.inputs.desired import DesiredStates
+from gitopsd.reconcile.state.chart_runs import ChartRuns
 
 _UNVALIDATED = "Not validated: its API is not known to honour a dry run, so none was sent."
 
@@ -36,6 +37,7 @@ class CompareContext:
     owner: Owner | None
     other_syncs: OtherSyncs
     pods: PodNeeds
+    runs: ChartRuns
     revision: Revision = field(default=Revision("", ""))
     wanted: Mapping[ObjectId, Wanted] = field(default_factory=dict)
     operator_resources: State = field(default_factory=dict)
@@ -77,6 +79,7 @@ class CompareContext:
         common: dict[str, Any] = {
             "id": wanted.id,
             "api_version": wanted.api_version,
+            "release": None if heals else wanted.desired.release,
             "entry": heals or self.next_entry(wanted),
             "wanted": wanted,
             "manifest": manifest,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from gitopsd.cluster.errors import ApiError
+from gitopsd.model.helm.rendered import release_of
 from gitopsd.model.objects import CRD, NAMESPACE, PRUNE_ANNOTATION, ObjectId
 from gitopsd.model.ownership import Owner, outlives_git
 from gitopsd.model.record import Json
@@ -71,6 +72,7 @@ def _deletion(context: CompareContext, entry: Entry, live: Json) -> ObjectDiff:
         api_version=live["apiVersion"],
         entry=entry,
         read=read_of(live),
+        release=release_of(live),
         before=live if id in context.setup else None,
         deletes_claims=deletes_claims(live, None),
         webhooks=webhooks_of(live),

@@ -11,6 +11,7 @@ from gitopsd.model.snapshot import Snapshot
 from gitopsd.planning.inventory import Entry, Revision
 from gitopsd.planning.wanted import DesiredState, Seal, Wanted, resolve
 from gitopsd.providers import pipeline
+from gitopsd.reconcile.charts import Charts
 from gitopsd.reconcile.inputs.git import GitSource
 
 _OLD_STATES_KEPT = 2
@@ -26,7 +27,10 @@ class Baseline(NamedTuple):
 class DesiredStates:
     """Renders commits for one Sync, and keeps the current one and a few older ones."""
 
-    def __init__(self, api: Api, source: GitSource, seal: Seal, keyring: Keyring) -> None:
+    def __init__(
+        self, api: Api, source: GitSource, seal: Seal, keyring: Keyring, charts: Charts
+    ) -> None:
+        self._charts = charts
         self._keyring = keyring
         self._applied: Revision | None = None
         self._api = api
@@ -46,7 +50,7 @@ class DesiredStates:
         revision = Revision(snapshot.commit.id if snapshot.commit else "", folder)
         served, current = self._api.discovery.served, self._current
         if not (current and revision.commit and current.revision == revision) or (
-            served is not self._served or self._keyring.is_outdated()
+            served is not self._served or self._keyring.is_outdated() or current.lacks_charts
         ):
             current = self._current = self._build(snapshot, revision)
             self._served, self._old = served, {}
@@ -80,7 +84,7 @@ class DesiredStates:
 
     def _build(self, snapshot: Snapshot, revision: Revision) -> DesiredState:
         earlier = self._current
-        intent = self._source.loader.load(snapshot, revision.folder, self._keyring)
+        intent = self._charts.load(self._source.loader, snapshot, revision.folder, self._keyring)
         expanded = pipeline.expand(intent, earlier.expanded if earlier else None)
         return resolve(expanded, revision, self._is_namespaced, self._seal, earlier)
 

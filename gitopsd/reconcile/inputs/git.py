@@ -56,6 +56,7 @@ class Sources:
     def __init__(self, syncs: Callable[[], Sequence[Sync]] = tuple, *, local: bool = False) -> None:
         self.local = local
         """They serve a person's command, whose environment may hold SOPS's keys."""
+        self.fetches_charts = True
         self.syncs = syncs
         """Those of the namespace. Only a Sync with `after` asks."""
         self._lock = threading.Lock()
@@ -84,6 +85,7 @@ class GitSource:
         self.folder = folder_of(source)
         self.fetched: FetchResult | None = None
         self.loader = sources.loader(source)
+        self.fetches_charts = sources.fetches_charts
         self._sources = sources
         self._secrets = secrets
         self._lock = threading.Lock()

@@ -59,6 +59,11 @@ def repositories(path: Path, loader: Loader, review: bool, *places: Place) -> "l
     return []
 
 
+def has_only_charts(place: Place) -> bool:
+    """Whether nothing in it is an object of another tool, so that a sync might read it too."""
+    return not _signs(place).tool
+
+
 @contextmanager
 def refusals_as_failures() -> Iterator[None]:
     try:

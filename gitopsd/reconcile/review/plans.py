@@ -35,12 +35,14 @@ def read_all(repository: Repository, context: Context) -> list[Cluster]:
     return clusters_of(None, repository, repository.scope, context)
 
 
-def expand(repository: Repository, gpus_only: bool) -> tuple[list[Expanded], list[Finding]]:
+def expand(
+    repository: Repository, gpus_only: bool, context: Context
+) -> tuple[list[Expanded], list[Finding]]:
     """Each cluster's objects, with the operators' resources as their charts render them."""
     if gpus_only:
         repository.focus = Focus(repository.leading_to(repository.gpu_files))
     wanted = repository.gpu_files if gpus_only else repository.scope
-    clusters = clusters_of(None, repository, wanted, Context())
+    clusters = clusters_of(None, repository, wanted, context)
     if failed := errors(finding for it in clusters for finding in it.after.findings):
         raise Failure(*dict.fromkeys(failed))
     found = []
@@ -55,13 +57,13 @@ def expand(repository: Repository, gpus_only: bool) -> tuple[list[Expanded], lis
     return found, skipped_warning(it.after for it in clusters)
 
 
-def validate(repository: Repository, crds: Sequence[Json]) -> list[Finding]:
-    clusters = read_all(repository, Context())
+def validate(repository: Repository, crds: Sequence[Json], context: Context) -> list[Finding]:
+    clusters = read_all(repository, context)
     found = [finding for cluster in clusters for finding in check(cluster, 1, Context(), crds)]
     return [*dict.fromkeys(found), *skipped_warning(it.after for it in clusters)]
 
 
-def plan(old: Repository, new: Repository, crds: Sequence[Json]) -> list[Plan]:
+def plan(old: Repository, new: Repository, crds: Sequence[Json], context: Context) -> list[Plan]:
     changed = changed_files(old, new)
     broken = (it for it in sorted(changed) if old.files.is_manifest(it) and new.files.is_broken(it))
     if found := [finding for path in broken for finding in new.files.parse(path).findings]:
@@ -72,7 +74,7 @@ def plan(old: Repository, new: Repository, crds: Sequence[Json]) -> list[Plan]:
     leading = old.leading_to(wanted, changed) | new.leading_to(wanted, changed)
     old.focus = new.focus = Focus(leading, changed)
     supplies = any(side.may_supply(path) for side in (old, new) for path in changed)
-    clusters = clusters_of(old, new, changed | gpu_files if supplies else changed, Context())
+    clusters = clusters_of(old, new, changed | gpu_files if supplies else changed, context)
     plans = [_plan(cluster, changed, crds) for cluster in clusters]
     read = {path for it in clusters for side in (it.before, it.after) for path in side.files}
     unread = filter(None, (strays.judge(path, [old.files, new.files]) for path in changed - read))

@@ -136,7 +136,12 @@ class Store:
     def record(
         self, kind: Kind, sync: Sync, spec: Record, name: str = "", version: str = ""
     ) -> Json:
-        """The body of something that belongs to a Sync, and goes when the Sync does."""
+        metadata = self.metadata_for(sync, name, version)
+        body = {"apiVersion": API_VERSION, "kind": kind.kind, "metadata": metadata}
+        return body | {"spec": spec.to_stored()}
+
+    def metadata_for(self, sync: Sync, name: str = "", version: str = "") -> Json:
+        """Of something that belongs to a Sync, and goes when the Sync does."""
         owner = {"apiVersion": API_VERSION, "kind": "Sync", "name": sync.name}
         metadata = {
             "name": name or f"{sync.name}-{secrets.token_hex(5)}",
@@ -144,9 +149,7 @@ class Store:
             "labels": {RECORD_LABEL: sync.name},
             "ownerReferences": [owner | {"uid": sync.metadata.uid}],
         }
-        metadata |= {"resourceVersion": version} if version else {}
-        body = {"apiVersion": API_VERSION, "kind": kind.kind, "metadata": metadata}
-        return body | {"spec": spec.to_stored()}
+        return metadata | ({"resourceVersion": version} if version else {})
 
     def create(self, body: Json) -> Json:
         """The first attempt may have gone through, with only its answer lost."""

@@ -15,18 +15,19 @@ from gitopsd.model.record import Json
 from gitopsd.model.views import Observer
 from gitopsd.planning.fields.content import live_digest
 from gitopsd.planning.fields.rewrite import guarded
-from gitopsd.planning.gate import ChangeSet
 from gitopsd.planning.inventory import Entry
-from gitopsd.planning.outcomes import ApplyResult
+from gitopsd.planning.outcomes import ApplyResult, Pass
 from gitopsd.planning.removals import added
 from gitopsd.planning.steps import (
     Apply,
+    Begin,
     Delete,
     Overlay,
     Read,
     RecordOnly,
     Replace,
     Restore,
+    RunHook,
     Step,
     is_obstacle,
     tiers,
@@ -34,6 +35,7 @@ from gitopsd.planning.steps import (
 from gitopsd.planning.wanted import defined_kind
 from gitopsd.reconcile.compare.api_errors import classify_error, classify_unplaced
 from gitopsd.reconcile.compare.context import CompareContext
+from gitopsd.reconcile.sync.releases import Releases
 
 _STATUS_RACES = 6
 _CRD_TIMEOUT = 20.0
@@ -52,39 +54,56 @@ class Applier:
     reader: Reader
     observer: Observer
 
-    def apply(self, chosen: ChangeSet, result: ApplyResult) -> None:
-        """A change that fails stops the later changes and the pruning; healing stands alone."""
-        finished = count(1)
+    def apply(self, this: Pass) -> None:
+        """A change that fails stops the later changes and the pruning; healing stands alone.
+
+        A hook stops only its own chart.
+        """
+        chosen, result, finished = this.chosen, this.applied, count(1)
+        releases = Releases(self.context.api, self.context.runs, this)
+        releases.begin()
 
         def attempt(step: Step) -> None:
-            self._attempt(step, result)
+            self._attempt(step, result, releases)
             self.observer.progress("Applying", next(finished), len(chosen.steps))
 
         for tier in tiers(chosen.steps):
-            stopped = any(not step.healing for step in (*result.failed, *result.stale))
+            undone = (s for s in (*result.failed, *result.stale) if not isinstance(s, RunHook))
+            stopped = any(not step.healing for step in undone)
             earlier = len(result.steps)
-            in_parallel(attempt, [step for step in tier if step.healing or not stopped])
+            in_parallel(
+                attempt, [s for s in tier if s.healing or (not stopped and releases.admits(s))]
+            )
             self._await_crds(result.steps[earlier:])
+        releases.end()
         if chosen.staged and any(map(is_obstacle, result.steps)):
             time.sleep(_SCHEMA_LAG)  # Nothing tells when admission has heard of a change.
 
-    def _attempt(self, step: Step, result: ApplyResult) -> None:
+    def _attempt(self, step: Step, result: ApplyResult, releases: Releases) -> None:
         try:
-            entry = self._carry_out(step)
+            if isinstance(step, RunHook):
+                releases.run(step)
+            elif not isinstance(step, Begin):
+                self._record(step, self._carry_out(step), result)
         except _Stale:
             result.stale.append(step)
         except ApiError as refusal:
-            wanted = step.wanted if isinstance(step, Apply | Replace | Overlay) else None
+            wanted = step.wanted if isinstance(step, Apply | Replace | Overlay | RunHook) else None
+            if isinstance(step, RunHook):
+                releases.stop(step)
             result.failed[step] = (
                 classify_error(refusal, wanted) if wanted else classify_unplaced(refusal, step.ref)
             )
-        else:
-            if not isinstance(step, Restore):  # An operand is in no inventory.
-                result.entries[step.id] = entry
-            if step.writes:
-                result.steps.append(step)
 
-    def _carry_out(self, step: Step) -> Entry | None:
+    def _record(self, step: Step, entry: Entry | None, result: ApplyResult) -> None:
+        if not isinstance(step, Restore):  # An operand is in no inventory.
+            result.entries[step.id] = entry
+        if step.writes:
+            result.steps.append(step)
+
+    def _carry_out(
+        self, step: Apply | Replace | Delete | Overlay | Restore | RecordOnly
+    ) -> Entry | None:
         """Returns the object's new inventory entry, or None to forget it."""
         match step:
             case Apply() if step.read is None:

@@ -110,7 +110,7 @@ class Reconciler:
         self.inventory.update(compared.entries)
         self.inventory.reserve(chosen.steps)
         try:
-            self.applier.apply(chosen, this.applied)
+            self.applier.apply(this)
         finally:  # What was written counts, whatever came after it.
             result.add(this)
             self.inventory.update(this.applied.entries)

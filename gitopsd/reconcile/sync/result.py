@@ -61,7 +61,7 @@ class Result:
             self.outcome, self.requeue = outcome(last), requeue(last)
         self.findings = list(dict.fromkeys([*self.findings, *last.findings]))
         self.holds = [batch.hold for batch in last.chosen.held if batch.hold]
-        self.waits = last.compared.waits + last.chosen.waits
+        self.waits = last.compared.waits + last.chosen.waits + last.applied.waits
         self.pending, self.drifts = last.pending, drifts
         self.unwritten = [step.change() for step in last.chosen.pending]
 

@@ -122,7 +122,7 @@ def _unknown_version(desired: Desired, site: Site) -> Iterator[Finding]:
 
 
 def _other_operator(desired: Desired, context: Context) -> Iterator[Finding]:
-    if not desired.writer and (problem := mismatch(desired.body, context)):
+    if not (desired.writer or desired.release) and (problem := mismatch(desired.body, context)):
         yield desired.finding(
             "nvidia/operator-mismatch",
             ("metadata", "labels", VERSION_LABEL),

@@ -1,0 +1,1 @@
+"""Charts, rendered by the real Helm on a copy of their files."""

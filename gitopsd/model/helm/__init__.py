@@ -1,0 +1,1 @@
+"""Helm charts that gitopsd installs: their definition, and what rendering them gives."""

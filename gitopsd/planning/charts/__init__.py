@@ -1,0 +1,1 @@
+"""What a chart adds to a plan: its hooks, and a change that may take several syncs."""

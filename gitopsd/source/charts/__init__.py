@@ -1,0 +1,1 @@
+"""Charts from classic and OCI repositories, fetched once and kept by digest."""
