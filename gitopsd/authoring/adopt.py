@@ -154,6 +154,8 @@ class _Adoption:
         return others
 
     def _no_place(self, desired: Desired) -> tuple[str, str]:
+        if desired.rendered:
+            return "a chart renders it", "Set the chart's value for this field yourself."
         if self._layer.is_kustomized(desired.document):
             return "no file of this kustomization sets it", "Add a patch to kustomization.yaml."
         if desired.document.is_ours:

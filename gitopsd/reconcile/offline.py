@@ -139,7 +139,9 @@ def _is_gone(snapshot: Snapshot, file: str) -> bool:
     return name not in (snapshot.entries(folder) or {})
 
 
-def goal_of(loader: Loader, snapshot: Snapshot, folder: str, charts: Charts | None = None) -> DesiredState:
+def goal_of(
+    loader: Loader, snapshot: Snapshot, folder: str, charts: Charts | None = None
+) -> DesiredState:
     """A chart that is skipped is only a warning: a plan says so where it changes."""
     intent = (charts or Charts()).load(loader, snapshot, folder)
     lenient = {

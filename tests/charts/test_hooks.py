@@ -1,5 +1,6 @@
 """Hooks on a real API server. The test ends each Job, as the Job controller would."""
 
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -83,6 +84,21 @@ def test_hooks_run_once_for_each_change_in_order(app, team):
     app.push(spec={"values": {"mode": "fast"}}, **hooks)
     team.sync()
     assert (app.running, team.data("web")["mode"]) == (["last"], "fast")
+
+
+@pytest.mark.parametrize(
+    "suffix", ["{{ randAlphaNum 5 | lower }}", "{{ now | date `06-01-02-150405` }}"]
+)
+def test_a_hook_with_a_random_name_runs_once_too(app, team, suffix, tmp_path):
+    app.push(job=hook(f"web-migrate-{suffix}", "post-install"))
+    team.sync()
+    shutil.rmtree(tmp_path / "cache")
+    team.sync()
+    [name] = app.running
+    app.end(name)
+    team.sync()
+
+    assert (team.sync().changes, list(app.jobs), name[:12]) == ((), [name], "web-migrate-")
 
 
 def test_a_failed_hook_stops_its_chart_and_no_other(app, team):

@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 import zlib
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Sequence
@@ -16,11 +15,12 @@ from gitopsd import __version__
 from gitopsd.intent.helm import contents, folders, program
 from gitopsd.intent.helm.contents import Contents, Traits
 from gitopsd.intent.helm.program import Arguments
+from gitopsd.intent.helm.repeating import rendered
 from gitopsd.intent.tree import Found, Tree
-from gitopsd.model.helm.generated import Twins, twins_of
+from gitopsd.model.helm.generated import Twins
 from gitopsd.model.helm.rendered import HOOK_ANNOTATION, listed
 from gitopsd.model.helm.spec import ChartRef, same_version
-from gitopsd.model.objects import ObjectId, canonical, digest
+from gitopsd.model.objects import canonical, digest
 from gitopsd.model.record import Json
 from gitopsd.parsing.refusal import Refusal, refusal
 
@@ -140,9 +140,9 @@ class Renderer:
         with suppress(zlib.error):  # One that is missing or damaged is rendered again.
             stored = zlib.decompress(self._shelf.render(name) or b"")
             return Output(chart.title, change, *json.loads(stored))
-        bodies = program.template(chart, arguments)
-        twins = _twins(chart, arguments, bodies, traits) if traits.random or traits.clock else {}
-        hooks = _upgrade_hooks(chart, arguments) if upgrades else None
+        bodies, twins = rendered(chart, arguments, traits)
+        hooks, more = _upgrade_hooks(chart, arguments, traits) if upgrades else (None, {})
+        twins = {**twins, **more}
         if not twins:  # A random password is no business of the disk's, or of another cluster's.
             self._shelf.keep_render(name, zlib.compress(json.dumps([bodies, hooks]).encode(), 1))
         return Output(chart.title, change, bodies, hooks, twins)
@@ -154,32 +154,12 @@ def _asked_for(traits: Traits, api_versions: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(name for name in api_versions if name.partition("/")[0] in traits.words))
 
 
-def _twins(chart: Contents, arguments: Arguments, bodies: Sequence[Json], traits: Traits) -> Twins:
-    """Renders again, as if on another day."""
-    if traits.clock:
-        time.sleep(1 - time.time() % 1)
-    zone = "Etc/GMT+12" if time.gmtime().tm_hour < 11 else "Etc/GMT-14"
-    again = program.template(chart, arguments, zone)
-    found: dict[Any, Any] = {}
-    hint = "Set the value that it makes at random in the chart's values."
-    if len(again) != len(bodies):
-        raise refusal("helm/unrepeatable", f"{chart.title} renders other objects each time", hint)
-    for one, other in zip(bodies, again, strict=True):
-        twins = twins_of(one, other) if one != other else {}
-        is_hook = bool(listed(one, HOOK_ANNOTATION))
-        if not is_hook and (twins is None or ObjectId.of(one) != ObjectId.of(other)):
-            message = (
-                f"{chart.title} renders its {one['kind']} with another name or fields each time"
-            )
-            raise refusal("helm/unrepeatable", message, hint)
-        found |= twins or {}
-    return found
-
-
-def _upgrade_hooks(chart: Contents, arguments: Arguments) -> list[Json] | None:
+def _upgrade_hooks(
+    chart: Contents, arguments: Arguments, traits: Traits
+) -> tuple[list[Json] | None, Twins]:
     """None for a chart that refuses an upgrade in which it cannot look up its passwords."""
     try:
-        bodies = program.template(chart, arguments._replace(upgrade=True, crds=False))
+        bodies, twins = rendered(chart, arguments._replace(upgrade=True, crds=False), traits)
     except Refusal:
-        return None
-    return [body for body in bodies if listed(body, HOOK_ANNOTATION)]
+        return None, {}
+    return [body for body in bodies if listed(body, HOOK_ANNOTATION)], twins

@@ -1,12 +1,13 @@
 """How an approval lasts while a chart's change waits for its CRDs or a hook, or for a restart."""
 
+from collections.abc import Iterable, Set
 from datetime import datetime, timedelta
 
 from gitopsd.model.helm.runs import Agreed
 from gitopsd.model.objects import digest
 from gitopsd.planning.holds import Batch
 from gitopsd.planning.policy import SyncPolicy
-from gitopsd.planning.steps import Begin, Restore, RunHook
+from gitopsd.planning.steps import Begin, Restore, RunHook, Step
 
 LASTS = timedelta(hours=1)
 
@@ -14,7 +15,7 @@ LASTS = timedelta(hours=1)
 def is_continued(batch: Batch, policy: SyncPolicy) -> bool:
     """Whether it is what is left of a change that a person has let begin, and does no more."""
     earlier = (step.run.agreed for step in batch.begins if step.run.agreed and policy.continues)
-    return any(agreed.covers(_writes(batch), _reasons(batch)) for agreed in earlier)
+    return any(agreed.covers(_writes(batch.steps), _reasons(batch)) for agreed in earlier)
 
 
 def agreement(batch: Batch, policy: SyncPolicy, now: datetime) -> Agreed | None:
@@ -24,15 +25,21 @@ def agreement(batch: Batch, policy: SyncPolicy, now: datetime) -> Agreed | None:
     else:
         is_given = policy.by_person and any(isinstance(step, RunHook) for step in batch.steps)
     if is_given:
-        return Agreed(writes=_writes(batch), reasons=_reasons(batch), until=now + LASTS)
+        return Agreed(writes=_writes(batch.steps), reasons=_reasons(batch), until=now + LASTS)
     earlier = (step.run.agreed for step in batch.begins if step.run.agreed)
     return next(earlier, None) if is_continued(batch, policy) else None
 
 
-def _writes(batch: Batch) -> tuple[str, ...]:
+def remaining(agreed: Agreed | None, batch: Batch, done: Set[Step]) -> Agreed | None:
+    """An approval works once, so it ends for each write that is made."""
+    left = _writes(step for step in batch.steps if step not in done)
+    return agreed.model_copy(update={"writes": left}) if agreed and left else None
+
+
+def _writes(steps: Iterable[Step]) -> tuple[str, ...]:
     return tuple(
         digest([step.id, step.action == "delete", step.entry.wanted])
-        for step in batch.steps
+        for step in steps
         if not isinstance(step, Begin | Restore)
     )
 

@@ -7,7 +7,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 from gitopsd.model.documents import Document
-from gitopsd.model.helm.rendered import HOOK_ANNOTATION, Event, Hook, RenderedChart, listed
+from gitopsd.model.helm.rendered import (
+    HOOK_ANNOTATION,
+    WORKLOADS,
+    Event,
+    Hook,
+    RenderedChart,
+    listed,
+)
 from gitopsd.model.helm.runs import ChartRun
 from gitopsd.model.objects import API_VERSION, CRD, Kind, ObjectId, digest
 from gitopsd.model.plan import Wait
@@ -121,8 +128,8 @@ class Runs:
         unrun = sorted(set(run.delete_hooks) - set(run.allowed_delete_hooks if earlier else ()))
         if unrun and deletions:
             note = (
-                f"Its chart's delete hooks do not run: {', '.join(unrun)}. To run one, first sync "
-                "a commit that keeps the HelmChart and names the hook under deleteHooks."
+                f"Its chart's delete hooks do not run: {', '.join(unrun)}. Only those do that a "
+                "HelmChart named under deleteHooks before it was removed."
             )
             deletions = [replace(deletions[0], notes=(*deletions[0].notes, note)), *deletions[1:]]
         return [*deletions, *hooks, self._begin(id, run)]
@@ -145,7 +152,7 @@ class Runs:
                     api_version=wanted.api_version,
                     release=chart.id,
                     entry=Entry(wanted.api_version, self.desired.revision, wanted.digest),
-                    notes=(f"It is a {phase} hook of the chart {chart.title}, and runs once.",),
+                    notes=(_note(hook, phase, chart),),
                     wanted=wanted,
                     phase=phase,
                     position=position,
@@ -160,6 +167,11 @@ class Runs:
 
     def _token(self) -> str:
         return digest(self.now.isoformat())
+
+
+def _note(hook: Hook, phase: str, chart: RenderedChart) -> str:
+    fate = "and runs once" if hook.id.type in WORKLOADS else "and is updated in place if it exists"
+    return f"It is a {phase} hook of the chart {chart.title}, {fate}."
 
 
 def _mark(hook: Hook, phase: str) -> str:

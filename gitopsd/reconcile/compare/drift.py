@@ -21,6 +21,7 @@ NO_BASELINE = (
     "It has changed since it was applied, but the commit that it came from cannot be read or "
     "now expands differently, so the fields are unknown and it is not healed."
 )
+_NEW_VALUES = "Its chart makes values at random, so it may come back with other ones."
 _NODE_IS_GONE = (
     "A Node is left to its kubelet to register. If it is gone for good, take it out of Git."
 )
@@ -89,6 +90,9 @@ def _deleted(context: CompareContext, baseline: Baseline, entry: Entry) -> Objec
     if dry_run is None:  # It came back just now.
         return ObjectDiff(recheck=True, judged=False)
     healing = context.step(wanted, None, dry_run, heals=entry)
+    if wanted.desired.generated:
+        healing = replace(healing, notes=(*healing.notes, _NEW_VALUES))
+        drift = drift.model_copy(update={"note": _NEW_VALUES})
     return ObjectDiff(healing=healing, drift=drift, recheck=bool(dry_run.error))
 
 

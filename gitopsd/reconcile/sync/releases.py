@@ -8,7 +8,7 @@ from gitopsd.model import clock
 from gitopsd.model.helm.runs import ChartRun
 from gitopsd.model.objects import ObjectId
 from gitopsd.model.plan import Wait
-from gitopsd.planning.charts.consent import agreement
+from gitopsd.planning.charts.consent import agreement, remaining
 from gitopsd.planning.outcomes import Pass
 from gitopsd.planning.steps import Delete, RunHook, Step
 from gitopsd.reconcile.state.chart_runs import ChartRuns
@@ -76,15 +76,13 @@ class Releases:
             self._stopped[None] = why
 
     def end(self) -> None:
-        """An approval ends with its last write, and a removal leaves no run."""
-        done = set(self._pass.applied.steps)
-        ended = {
-            step.id: self._runs.all[step.id].model_copy(update={"agreed": None})
-            if step.run.event != "delete"
-            else None
-            for batch in self._batches
-            if all(step in done for step in batch.steps if step.writes)
-            for step in batch.begins
-        }
+        """A removal that is complete leaves no run."""
+        done, ended = set(self._pass.applied.steps), dict[ObjectId, ChartRun | None]()
+        for batch in self._batches:
+            is_whole = all(step in done for step in batch.steps if step.writes)
+            for step in batch.begins:
+                run = self._runs.all[step.id]
+                run = run.model_copy(update={"agreed": remaining(run.agreed, batch, done)})
+                ended[step.id] = None if is_whole and run.event == "delete" else run
         if ended:
             self._runs.save(ended)
