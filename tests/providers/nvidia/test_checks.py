@@ -128,6 +128,12 @@ def test_a_label_that_the_operator_would_keep_removing_is_an_error(workload, ope
     assert summary(errors(check([*policy, Desired.unplaced(labelled)]))) == codes
 
 
+def test_one_configmap_for_two_of_the_drivers_settings_is_an_error():
+    driver = {"certConfig": {"name": "files"}, "kernelModuleConfig": {"name": "files"}}
+
+    assert summary(errors(check(pinned({"driver": driver})))) == [("config-twice", "error")]
+
+
 def test_mixed_tags_name_the_nodes_and_the_ways_out():
     [finding] = check(pinned({}, OLD), RHEL)
     assert summary([finding]) == [("mixed-os", "error")]

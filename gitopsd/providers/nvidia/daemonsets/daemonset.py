@@ -189,6 +189,13 @@ class Operand:
         """Whether the policy names one."""
         # The operator makes the default one itself, also where the policy names it.
         config = default if name.text(default) == default else self.need(name, halts=halts)
+        if config in self.volumes and not volume:
+            self.fail(
+                code="nvidia/config-twice",
+                at=name,
+                problem=f"mounts ConfigMap {config} a second time, which the API server refuses",
+                hint="Give each setting a ConfigMap of its own.",
+            )
         if config:
             self.volumes[volume or config] = {"configMap": {"name": config}}
         return bool(name.text())
