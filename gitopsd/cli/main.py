@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -100,16 +100,21 @@ def _root(
     """Keep a GPU cluster as Git wants it, and know what a change will do to the GPUs first."""
 
 
-app = typer.Typer(
-    cls=_GroupedHelp,
-    callback=_root,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit 0: done, or nothing differs. 1: changes, drift or holds. 2: error.",
-)
-for _commands in _GROUPS.values():
-    for _name, _function in _commands.items():
-        app.command(_name, cls=_PlainUsage)(_function)
+def _app(commands: Mapping[str, Callable[..., None]]) -> typer.Typer:
+    made = typer.Typer(
+        cls=_GroupedHelp,
+        callback=_root,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        epilog="Exit 0: done, or nothing differs. 1: changes, drift or holds. 2: error.",
+    )
+    for name, function in commands.items():
+        made.command(name, cls=_PlainUsage)(function)
+    return made
+
+
+_COMMANDS = {name: function for group in _GROUPS.values() for name, function in group.items()}
+app = _app(_COMMANDS)
 _rollout = typer.Typer(help=rollout.HELP, rich_markup_mode=None)
 for _function in rollout.COMMANDS:
     _rollout.command(cls=_PlainUsage)(_function)
@@ -127,9 +132,11 @@ def _command_first(arguments: Sequence[str]) -> list[str]:
 
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line and gives its exit code."""
-    command = typer.main.get_command(app)
+    words = _command_first(arguments) or ["--help"]
+    # Typer inspects every command that it is given, which takes as long as a small plan.
+    named = {words[0]: _COMMANDS[words[0]]} if words[0] in _COMMANDS else None
+    command = typer.main.get_command(_app(named) if named else app)
     try:
-        words = _command_first(arguments) or ["--help"]
         return command.main(words, "gitopsd", standalone_mode=False) or 0
     except KeyboardInterrupt:
         return INTERRUPTED

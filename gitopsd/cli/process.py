@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 _M_ARENA_MAX = -8
@@ -13,6 +14,8 @@ def prepare() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Modules and manifests hold few cycles, so collecting while they pile up only costs time.
     gc.set_threshold(200_000, 10, 10)
+    # Or pydantic would read the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 
 def share_one_heap() -> None:
