@@ -75,11 +75,14 @@ class ComparisonResult:
     def select(self, policy: SyncPolicy) -> ChangeSet:
         return select(self.changes, self.healing, self.scene, policy)
 
+    def deferred(self, policy: SyncPolicy) -> list[Batch]:
+        """What waits, as it will meet the cluster once the other changes are made."""
+        later = Scene(self.scene.wanted, self.scene.after(self.changes), self.scene.context)
+        return find_holds(self.waiting, later, policy)
+
     def plan(self, policy: SyncPolicy, *, with_healing: bool) -> Plan:
         chosen = self.select(policy)
-        # What waits meets the cluster as the other changes leave it.
-        later = Scene(self.scene.wanted, self.scene.after(self.changes), self.scene.context)
-        shown = find_holds(self.waiting, later, policy)
+        shown = self.deferred(policy)
         shown += find_holds(self.refused, self.scene, policy)
         batches = [batch for batch in chosen.batches + shown if not batch.healing]
         batches += _healing_beside(batches, chosen.batches) if with_healing else []

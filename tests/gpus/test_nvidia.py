@@ -229,3 +229,35 @@ def test_what_a_policy_names_changes_with_it_and_outlives_it(cluster, gpus, inst
     assert cluster.push(other, code=1)["changes"] == []
     assert cluster.kube.get("ConfigMap", "modules", cluster.namespace)["data"] == {"options": "old"}
     assert changed(cluster.approve()) == {("delete", "cluster-policy"), ("delete", "modules")}
+
+
+def test_a_driver_that_the_operator_overlooked_is_not_removed_unseen(cluster, gpus, installation):
+    off = {"driver": {"version": "580", "usePrecompiled": True, "enabled": False}}
+    cluster.start(gpus(policy=off))
+    name = f"{DRIVER}-5.15.0-119-generic-ubuntu22.04"
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": name, "uid": "1"}
+    spec = {"nodeName": "gpu-1", "containers": [{"name": "nvidia-driver-ctr", "image": "a:1"}]}
+    left = manifest("v1", "Pod", "left", cluster.namespace, labels={"app": DRIVER}, spec=spec)
+    left["metadata"]["ownerReferences"] = [owner]
+    cluster.kube.apply_all([left, gpu_pod("train", cluster.namespace, "gpu-1")])
+
+    cluster.commit(gpus(policy=off, driverPools=[{"name": "b", "nodeSelector": {"pool": "b"}}]))
+    plan = cluster.plan()
+
+    assert (plan["verdict"], effects(plan)) == ("disruptive", {"gpu-1": {"remove-driver"}})
+    assert [pod["name"] for pod in plan["impact"]["pods"]] == ["train"]
+
+
+def test_an_approval_succeeds_though_a_held_deletion_still_waits(cluster, gpus, installation):
+    kept = config_map("kept", cluster.namespace)
+    cluster.start(gpus(timeSlicing={"replicas": 2}), kept)
+    name = cluster.spec(*POLICY)["devicePlugin"]["config"]["name"]
+    reader = gpu_pod("reader", cluster.namespace, "gpu-1")
+    reader["spec"]["volumes"] = [{"name": "config", "configMap": {"name": name}}]
+    cluster.kube.apply(reader)
+    cluster.push(kept, code=1)
+
+    done = cluster.approve()
+
+    assert changed(done) == {("delete", "cluster-policy")}
+    assert [wait["object"]["name"] for wait in done["waits"]] == [name]

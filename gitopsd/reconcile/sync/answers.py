@@ -24,6 +24,7 @@ def answer(result: Result, request: Request, status: SyncStatus, done: str) -> O
 def _as_answer(result: Result, request: Request, status: SyncStatus) -> Result:
     """The result as it answers a request, which can fail where the Sync does not, and back."""
     missed = set(request.holds) - {hold.id for hold in result.released}
+    missed -= result.deferred if result.released else set()
     result = replace(result, holds=result.holds and _own_holds(result.holds, request, status))
     if request.action == "sync" and result.source.error and not (status.pin or request.only):
         return replace(result, outcome=RunOutcome.SOURCE_FAILED)

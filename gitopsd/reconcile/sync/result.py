@@ -29,6 +29,8 @@ class Result:
     findings: list[Finding] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     released: list[Hold] = field(default_factory=list)
+    deferred: set[str] = field(default_factory=set)
+    """Holds that a plan shows, and that cannot be released yet because their writes wait."""
     holds: Sequence[Hold] | None = None
     """None where the run did not get that far."""
     waits: Sequence[Wait] = ()
@@ -53,6 +55,8 @@ class Result:
     def add(self, done: Pass) -> None:
         self.changes += [step.change() for step in done.applied.steps]
         self.released += done.released
+        if done.policy.approved:
+            self.deferred |= {it.hold.id for it in done.compared.deferred(done.policy) if it.hold}
         self.findings += [found for step in done.applied.steps for found in step.warnings]
 
     def conclude(self, last: Pass, drifts: Sequence[Drift]) -> None:

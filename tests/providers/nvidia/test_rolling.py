@@ -44,6 +44,14 @@ def edit(path, value, base, version=NEW, **facts):
     return impact(desired(base, version), desired(after, version), offline(node(), **facts))
 
 
+def test_a_node_without_operands_is_hit_by_no_change_of_workload():
+    bare = offline(node(labels={"nvidia.com/gpu.deploy.operands": "false"}))
+    for_vms = {"sandboxWorkloads": {"enabled": True, "defaultWorkload": "vm-passthrough"}}
+
+    assert impact(desired(), desired(for_vms), bare).nodes == ()
+    assert impact(desired(), desired(for_vms)).nodes
+
+
 @pytest.mark.parametrize(
     ("path", "value", "base", "rolled"),
     [
