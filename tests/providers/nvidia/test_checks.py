@@ -128,6 +128,15 @@ def test_a_label_that_the_operator_would_keep_removing_is_an_error(workload, ope
     assert summary(errors(check([*policy, Desired.unplaced(labelled)]))) == codes
 
 
+def test_a_node_without_operands_can_have_none_switched_on():
+    labels = {"nvidia.com/gpu.deploy.operands": "false", "nvidia.com/gpu.deploy.driver": "true"}
+    labelled = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "gpu-1", "labels": labels}}
+
+    found = check([*pinned(), Desired.unplaced(labelled)], offline(node(labels=labels)))
+
+    assert summary(errors(found)) == [("deploy-label", "error")]
+
+
 def test_one_configmap_for_two_of_the_drivers_settings_is_an_error():
     driver = {"certConfig": {"name": "files"}, "kernelModuleConfig": {"name": "files"}}
 

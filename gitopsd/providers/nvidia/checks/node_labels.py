@@ -18,6 +18,7 @@ _SWITCHES = {
     "vm-vgpu": f"{_FOR_VMS} vgpu-manager vgpu-device-manager".split(),
 }
 """The operands of each workload. The operator takes the others' labels off a node."""
+_ALL = sorted({name for names in _SWITCHES.values() for name in names})
 
 
 def check_node_labels(found: Survey, objects: DesiredSet, context: Context) -> Iterator[Finding]:
@@ -25,14 +26,17 @@ def check_node_labels(found: Survey, objects: DesiredSet, context: Context) -> I
     declared = objects.of_kind(NODE) if found.policy is not DELEGATING_POLICY else ()
     nodes = {node.name: node for node in context.nodes} if declared else {}
     for desired in (desired for desired in declared if desired.id.name in nodes):
-        workload = workload_of(nodes[desired.id.name], found.prediction.spec)
-        others = {name for each in _SWITCHES.values() for name in each}
-        for key in sorted(DEPLOY + name for name in others - {*_SWITCHES.get(workload, others)}):
+        node = nodes[desired.id.name]
+        workload = workload_of(node, found.prediction.spec)
+        own, cause, by = _SWITCHES.get(workload, _ALL), f"{workload} workloads", WORKLOAD_LABEL
+        if node.labels.get(f"{DEPLOY}operands") == "false":
+            own, cause, by = [], "no operands", f"{DEPLOY}operands"
+        for key in (DEPLOY + name for name in _ALL if name not in own):
             if labels_of(desired.body).get(key) == "true":
                 yield desired.finding(
                     "nvidia/deploy-label",
                     ("metadata", "labels", key),
-                    f"{desired.id.name} runs {workload} workloads, so the operator removes {key}: "
+                    f"{desired.id.name} runs {cause}, so the operator removes {key}: "
                     "that operand would start and stop on its GPUs again and again",
-                    f"Remove the label, or change {WORKLOAD_LABEL}.",
+                    f"Remove the label, or change {by}.",
                 )
