@@ -248,6 +248,19 @@ def test_a_driver_that_the_operator_overlooked_is_not_removed_unseen(cluster, gp
     assert [pod["name"] for pod in plan["impact"]["pods"]] == ["train"]
 
 
+def test_a_first_pool_drains_the_nodes_whose_driver_was_orphaned(cluster, gpus, installation):
+    pooled = {"driver": {"version": "580.82.07", "useNvidiaDriverCRD": True}}
+    cluster.start(gpus(policy=pooled))
+    image = "nvcr.io/nvidia/driver:580.82.07-ubuntu22.04"
+    spec = {"nodeName": "gpu-1", "containers": [{"name": "nvidia-driver-ctr", "image": image}]}
+    left = manifest("v1", "Pod", "left", cluster.namespace, labels={"app": DRIVER}, spec=spec)
+    cluster.kube.apply(left)
+
+    cluster.commit(gpus(policy=pooled, driverPools=[{"name": "a", "nodeSelector": {"pool": "a"}}]))
+
+    assert effects(cluster.plan()) == {"gpu-1": {"cordon", "evict-gpu-pods", "restart-driver"}}
+
+
 def test_an_approval_succeeds_though_a_held_deletion_still_waits(cluster, gpus, installation):
     kept = config_map("kept", cluster.namespace)
     cluster.start(gpus(timeSlicing={"replicas": 2}), kept)

@@ -20,7 +20,7 @@ from gitopsd.providers.nvidia.changes.rollout import (
     node_effects,
     replaced_drivers,
 )
-from gitopsd.providers.nvidia.changes.strays import stray_drivers
+from gitopsd.providers.nvidia.changes.strays import orphaned_drivers, stray_drivers
 from gitopsd.providers.nvidia.changes.supply import supply_changes
 from gitopsd.providers.nvidia.changes.transition import (
     Setup,
@@ -163,6 +163,7 @@ def _parts(before: Setup, after: Setup, change: Transition) -> Iterator[Part]:
         return
     yield from node_effects(change)
     yield from (("", further(it)) for it in stray_drivers(change, deleted=after.policy is None))
+    yield from ((pool, further(it)) for pool, it in orphaned_drivers(change))
     yield from _resumed_rollouts(change)
     yield from (("", further(impact)) for impact in side_effects(change))
     yield from (("", Impact(notes=(note,))) for note in _notes(before, after, change))

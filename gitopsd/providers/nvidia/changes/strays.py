@@ -1,10 +1,11 @@
-"""Driver DaemonSets that the operator has overlooked, and that a change has it delete."""
+"""Driver pods that an earlier policy left running, and that a change has the operator stop."""
 
 from collections.abc import Iterator
 
 from gitopsd.model.impact import DaemonSets, Impact
-from gitopsd.providers.nvidia.changes.rollout import Transition, at_once
+from gitopsd.providers.nvidia.changes.rollout import Part, Transition, at_once
 from gitopsd.providers.nvidia.changes.running import driver_pods
+from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, upgrade
 from gitopsd.providers.nvidia.daemonsets.components import DRIVER
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, switched_on, uses_pools
 
@@ -29,6 +30,22 @@ def stray_drivers(change: Transition, *, deleted: bool) -> Iterator[Impact]:
         impact = at_once(nodes, ["remove-driver"], reason, change.context)
         gone = DaemonSets(deleted=names)
         yield impact.model_copy(update={"needs_approval": True, "daemon_sets": gone})
+
+
+def orphaned_drivers(change: Transition) -> Iterator[Part]:
+    """Switching pools on orphans the pods. Each is replaced once a pool selects its node."""
+    pooled = [new for new in change.new.values() if new.pool]
+    pods = driver_pods(change.context) if pooled else {}
+    orphans = {node for node, pod in pods.items() if not pod.daemon_set}
+    for old in change.old.values() if orphans else ():
+        orphans -= {node.name for node in driver_nodes(old, change.before)}
+    for new in pooled if orphans else ():
+        if nodes := [node for node in driver_nodes(new, change.after) if node.name in orphans]:
+            cause = f"pool {new.pool} takes over driver pods that have no DaemonSet"
+            yield (
+                new.pool,
+                upgrade(new, nodes, change.after, change.context, cause, reinstalls=True),
+            )
 
 
 def _driver_source(side: Prediction) -> tuple[bool, ...]:
