@@ -75,11 +75,12 @@ def test_an_approved_upgrade_ends_and_each_hook_runs_once(
     for lease in kube.list("Lease", space):
         kube.delete("Lease", lease["metadata"]["name"], space)
     assert struck.is_set()
+    arrived = seen[:-1] if stage == "request" else seen
 
     # With another cache, and no chart repository.
     with Replica(proxy.kubeconfig, space, tmp_path / "b", SHORT_PAUSES):
-        if (write, stage) == (0, "request"):
-            assert team.approve().outcome == "succeeded"  # Nothing had been stored.
+        if not any("chart-runs" in exchange.path for exchange in arrived):
+            assert team.approve().outcome == "succeeded"  # The approval had not been stored.
         eventually(is_done, "the upgrade")
 
     assert list(made.values()) == [("before", "1.0.0"), ("after", "2.0.0")]

@@ -172,8 +172,16 @@ class Trial:
         dead.set()
         if restart:
             self.sandbox.start_apiserver()
+            self._touch_crd()
         if kill:
             self._bury()
+
+    def _touch_crd(self):
+        """A server killed while it established a CRD goes on only at the CRD's next update."""
+        if "Gadget" in self._kinds:
+            patch = {"metadata": {"annotations": {"example.com/restart": self.tip}}}
+            with suppress(KubeError):  # It is not there yet.
+                self.kube.patch("CustomResourceDefinition", _GADGET_CRD, patch)
 
     def _poke(self):
         """As the replica does that gets a push webhook, to save waiting for the next poll."""
