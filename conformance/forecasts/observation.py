@@ -1,5 +1,6 @@
 """What an edit did, from the cluster before it, the cluster after it and the watches between."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -145,5 +146,5 @@ def _stable_name(daemon_set: Json) -> str:
 
 def without_hash(name: str) -> str:
     """A pool's DaemonSet ends in a hash of a UID, which does not exist when it is planned."""
-    pooled = name.startswith(("nvidia-gpu-driver-", "nvidia-vgpu-driver-", "nvidia-vgpu-manager-u"))
-    return name.rpartition("-")[0] if pooled else name
+    pooled = re.match(r"nvidia-(gpu-driver|vgpu-driver|vgpu-manager)-ubuntu[\d.]+", name)
+    return pooled[0] if pooled else name

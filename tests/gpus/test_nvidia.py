@@ -248,7 +248,8 @@ def test_a_driver_that_the_operator_overlooked_is_not_removed_unseen(cluster, gp
     assert [pod["name"] for pod in plan["impact"]["pods"]] == ["train"]
 
 
-def test_a_first_pool_drains_the_nodes_whose_driver_was_orphaned(cluster, gpus, installation):
+@pytest.mark.parametrize("pools", [[{"name": "a", "nodeSelector": {"pool": "a"}}], []])
+def test_an_orphaned_driver_is_restarted_by_what_takes_it_over(cluster, gpus, installation, pools):
     pooled = {"driver": {"version": "580.82.07", "useNvidiaDriverCRD": True}}
     cluster.start(gpus(policy=pooled))
     image = "nvcr.io/nvidia/driver:580.82.07-ubuntu22.04"
@@ -256,9 +257,10 @@ def test_a_first_pool_drains_the_nodes_whose_driver_was_orphaned(cluster, gpus, 
     left = manifest("v1", "Pod", "left", cluster.namespace, labels={"app": DRIVER}, spec=spec)
     cluster.kube.apply(left)
 
-    cluster.commit(gpus(policy=pooled, driverPools=[{"name": "a", "nodeSelector": {"pool": "a"}}]))
+    cluster.commit(gpus(policy=pooled, driverPools=pools) if pools else gpus())
 
-    assert effects(cluster.plan()) == {"gpu-1": {"cordon", "evict-gpu-pods", "restart-driver"}}
+    evicts = {"evict-gpu-pods"} if pools else set()
+    assert effects(cluster.plan())["gpu-1"] == {"cordon", "restart-driver", *evicts}
 
 
 def test_an_approval_succeeds_though_a_held_deletion_still_waits(cluster, gpus, installation):

@@ -123,6 +123,14 @@ def test_deleting_the_policy_removes_everything_at_once():
     assert effects(result) == {"a1": {"remove-driver"}, "b1": {"remove-driver"}}
 
 
+def test_deleting_the_policy_withdraws_the_gpus_of_nodes_with_the_hosts_driver():
+    result = policy_impact(desired({"driver": {"enabled": False}})[0].body, None, POOLED)
+    assert (effects(result), result.pods) == (
+        {"a1": {"withdraw-gpus"}, "b1": {"withdraw-gpus"}},
+        (),
+    )
+
+
 def test_a_version_label_alone_changes_no_daemonset():
     [before] = desired({}, OLD)
     label = {"metadata": {"labels": {"app.kubernetes.io/version": NEW}}}

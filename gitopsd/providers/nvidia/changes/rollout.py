@@ -51,6 +51,7 @@ def node_effects(change: Transition) -> Iterator[Part]:
     yield from _driver_changes(change)
     yield from (("", impact) for impact in _vm_driver_changes(change, nodes))
     yield from (("", impact) for impact in _plugin_removals(change, nodes))
+    yield from (("", impact) for impact in _last_plugin(change, nodes))
 
 
 def _has_operands(node: Node) -> bool:
@@ -285,6 +286,16 @@ def _plugin_removals(change: Transition, nodes: Sequence[Node]) -> Iterator[Impa
     hit = [node for workload in _HOST_DRIVERS for node in serving(workload, nodes, change)]
     if hit and change.after.spec["sandboxWorkloads"].enabled():
         reason = "without the sandbox device plugin, VMs lose their GPUs when they next start"
+        yield Impact(disruptive=True, reasons=(reason,), nodes=on_nodes(hit, ["withdraw-gpus"]))
+
+
+def _last_plugin(change: Transition, nodes: Sequence[Node]) -> Iterator[Impact]:
+    """A node whose driver is the host's keeps that when the policy goes, but offers no GPU."""
+    if change.new or components.PLUGIN.name not in change.old:
+        return
+    driven = {node.name for old in change.old.values() for node in driver_nodes(old, change.before)}
+    if hit := [n for n in named(serving("container", nodes, change)) if n.name not in driven]:
+        reason = "without the device plugin, nodes offer no GPUs, so new pods stay Pending"
         yield Impact(disruptive=True, reasons=(reason,), nodes=on_nodes(hit, ["withdraw-gpus"]))
 
 

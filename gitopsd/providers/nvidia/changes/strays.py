@@ -33,18 +33,19 @@ def stray_drivers(change: Transition, *, deleted: bool) -> Iterator[Impact]:
 
 
 def orphaned_drivers(change: Transition) -> Iterator[Part]:
-    """Switching pools on orphans the pods. Each is replaced once a pool selects its node."""
-    pooled = [new for new in change.new.values() if new.pool]
-    pods = driver_pods(change.context) if pooled else {}
+    """Switching pools on orphans the pods. Each is replaced once a DaemonSet selects its node."""
+    pods = driver_pods(change.context)
     orphans = {node for node, pod in pods.items() if not pod.daemon_set}
     for old in change.old.values() if orphans else ():
         orphans -= {node.name for node in driver_nodes(old, change.before)}
-    for new in pooled if orphans else ():
+    for new in change.new.values() if orphans else ():
         if nodes := [node for node in driver_nodes(new, change.after) if node.name in orphans]:
-            cause = f"pool {new.pool} takes over driver pods that have no DaemonSet"
+            heir = f"pool {new.pool}" if new.pool else "the ClusterPolicy"
+            cause = f"{heir} takes over driver pods that have no DaemonSet"
+            is_same = not new.pool and all(pods[node.name].install.is_of(new) for node in nodes)
             yield (
                 new.pool,
-                upgrade(new, nodes, change.after, change.context, cause, reinstalls=True),
+                upgrade(new, nodes, change.after, change.context, cause, reinstalls=not is_same),
             )
 
 
