@@ -1,14 +1,17 @@
 """The verbs of the Kubernetes API, on plain dicts."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 from gitopsd.cluster import credentials
 from gitopsd.cluster.discovery import Discovery, Resource
 from gitopsd.cluster.errors import ApiError, NotServed
+from gitopsd.cluster.parallel import in_parallel
 from gitopsd.cluster.transport import Answer, Call, Transport
 from gitopsd.model.live import Query
 from gitopsd.model.objects import FIELD_MANAGER, SECRET, Kind, ObjectId
@@ -114,17 +117,23 @@ class Api:
     def _read_pages(self, query: Query[T]) -> tuple[str, dict[Key, T]]:
         resource = self.resource(query.kind, query.version)
         values: dict[Key, T] = {}
-        token = ""
-        while True:
+
+        def fetch(token: str) -> Json:
             call = self._collection(query, "List", {"limit": _PAGE, "continue": token})
-            page = self.transport.send(call, self.fence)[1]
+            return self.transport.send(call, self.fence)[1]
+
+        def keep(page: Json) -> Json:
             for item in page.get("items") or ():
                 item.update(apiVersion=resource.api_version, kind=query.kind.kind)
                 if (value := query.keep(item)) is not None:
                     values[key_of(item)] = value
-            token = page["metadata"].get("continue")
-            if not token:
-                return page["metadata"].get("resourceVersion", ""), values
+            return page
+
+        page = fetch("")
+        while token := page["metadata"].get("continue"):
+            # The server works on the next page while this one is read.
+            page = in_parallel(operator.call, [partial(fetch, token), partial(keep, page)])[0]
+        return keep(page)["metadata"].get("resourceVersion", ""), values
 
     def watch(self, query: Query[Any], since: str, seconds: int) -> Iterator[tuple[str, Json]]:
         """Ends after `seconds`. The server alone enforces that, so silence is timed here too."""

@@ -23,6 +23,7 @@ T = TypeVar("T")
 RESOURCE_CLAIM = Kind("resource.k8s.io", "ResourceClaim")
 DISRUPTION_BUDGET = Kind("policy", "PodDisruptionBudget")
 _OS_RELEASE = "feature.node.kubernetes.io/system-os_release."
+_COUNT = re.compile(r"(\d+)(k?)")
 _KERNEL = "feature.node.kubernetes.io/kernel-version.full"
 
 
@@ -124,11 +125,10 @@ def _declared(node: NodeFact) -> Node:
 
 
 def _devices(resources: Json) -> dict[str, int]:
-    counts = {name: re.fullmatch(r"(\d+)(k?)", str(n)) for name, n in resources.items()}
     return {
         intern(name): int(count[1]) * (1000 if count[2] else 1)
-        for name, count in counts.items()
-        if count and "/" in name
+        for name, quantity in resources.items()
+        if "/" in name and (count := _COUNT.fullmatch(str(quantity)))
     }
 
 
