@@ -259,8 +259,7 @@ def test_an_orphaned_driver_is_restarted_by_what_takes_it_over(cluster, gpus, in
 
     cluster.commit(gpus(policy=pooled, driverPools=pools) if pools else gpus())
 
-    evicts = {"evict-gpu-pods"} if pools else set()
-    assert effects(cluster.plan())["gpu-1"] == {"cordon", "restart-driver", *evicts}
+    assert effects(cluster.plan())["gpu-1"] == {"cordon", "evict-gpu-pods", "restart-driver"}
 
 
 def test_an_approval_succeeds_though_a_held_deletion_still_waits(cluster, gpus, installation):

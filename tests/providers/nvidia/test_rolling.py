@@ -21,6 +21,7 @@ from tests.providers.nvidia.support import (
     impact,
     node,
     offline,
+    pool,
 )
 
 X = env(X="1")["env"]
@@ -106,6 +107,26 @@ def test_a_node_without_operands_is_hit_by_no_change_of_workload():
 )
 def test_a_field_rolls_the_daemonsets_whose_template_it_changes(path, value, base, rolled):
     assert set(edit(path, value, base).daemon_sets.rolled) == rolled
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "precompiled", "evicts"),
+    [
+        ("rdma.useHostMofed", True, False, False),
+        ("secretEnv", "s", True, True),
+        ("repoConfig.name", "c", True, True),
+        ("certConfig.name", "c", True, True),
+    ],
+)
+def test_a_setting_that_goes_unused_still_restarts_a_pools_driver(path, value, precompiled, evicts):
+    base = {"usePrecompiled": True, "version": "580"} if precompiled else {}
+    before, after = (
+        desired(driverPools=[pool("a", driver)])
+        for driver in (base, with_value(base, parse_path(path), value))
+    )
+    result = impact(before, after, offline(node(labels={"pool": "a"}, kernel="5.15.0")))
+    assert (result.disruptive, len(result.daemon_sets.rolled)) == (True, 1)
+    assert ("evict-gpu-pods" in result.nodes[0].effects) == evicts
 
 
 def test_release_and_runtime_decide_too():

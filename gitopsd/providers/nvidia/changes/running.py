@@ -25,6 +25,7 @@ REVISION = "controller-revision-hash"
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _CANNOT_START = ("CreateContainerConfigError", "CreateContainerError")
 _CRASHES = 3
+_PROBE_SCRIPT = "nvidia-driver-startup-probe"
 _LOADED_VERSION = "nvidia.com/cuda.driver-version.full"
 
 
@@ -39,6 +40,7 @@ class Install(NamedTuple):
 
     containers: Mapping[str, Installed]
     config_maps: Sequence[str]
+    secrets: Sequence[str] = ()
 
     @property
     def image(self) -> str:
@@ -57,12 +59,25 @@ class Install(NamedTuple):
         return (
             self.has_image_of(driver)
             and (not self.config_maps or configs <= set(self.config_maps))
+            and (not self.config_maps or self._mounts_no_more(driver, configs))
             and all(
                 _agrees(self.containers[each.name], each, driver)
                 for each in driver.all_containers
                 if each.name in self.containers
             )
         )
+
+    def _mounts_no_more(self, driver: Operand, configs: set[str]) -> bool:
+        """OpenShift's pods have mounts that are not predicted."""
+        extra = set(self.config_maps) - configs - {_PROBE_SCRIPT}
+        secrets = _secrets(driver.template()["spec"])
+        return bool(driver.site.openshift) or (not extra and list(self.secrets) == secrets)
+
+
+def _secrets(pod_spec: Json) -> list[str]:
+    mounted = (dig(volume, "secret", "secretName") for volume in pod_spec.get("volumes", ()))
+    sources = (source for each in pod_spec["containers"] for source in each.get("envFrom", ()))
+    return sorted({*mounted, *(dig(source, "secretRef", "name") for source in sources)} - {None})
 
 
 def _same_image(image: str, wanted: Container) -> bool:
@@ -173,7 +188,7 @@ def install_of(pod_spec: Json) -> Install:
         for each in (*pod_spec["containers"], *pod_spec.get("initContainers", ()))
     ]
     configs = (dig(volume, "configMap", "name") for volume in pod_spec.get("volumes", ()))
-    return _install(canonical([containers, list(filter(None, configs))]))
+    return _install(canonical([containers, list(filter(None, configs)), _secrets(pod_spec)]))
 
 
 def _plain_env(container: Json) -> dict[str, str]:
@@ -184,8 +199,8 @@ def _plain_env(container: Json) -> dict[str, str]:
 @lru_cache(maxsize=256)
 def _install(text: str) -> Install:
     """One for all the pods of a revision."""
-    containers, configs = json.loads(text)
-    return Install({name: Installed(*rest) for name, *rest in containers}, configs)
+    containers, configs, secrets = json.loads(text)
+    return Install({name: Installed(*rest) for name, *rest in containers}, configs, secrets)
 
 
 def _driver_pod(body: Json) -> DriverPod | None:

@@ -42,10 +42,9 @@ def orphaned_drivers(change: Transition) -> Iterator[Part]:
         if nodes := [node for node in driver_nodes(new, change.after) if node.name in orphans]:
             heir = f"pool {new.pool}" if new.pool else "the ClusterPolicy"
             cause = f"{heir} takes over driver pods that have no DaemonSet"
-            is_same = not new.pool and all(pods[node.name].install.is_of(new) for node in nodes)
             yield (
                 new.pool,
-                upgrade(new, nodes, change.after, change.context, cause, reinstalls=not is_same),
+                upgrade(new, nodes, change.after, change.context, cause, reinstalls=True),
             )
 
 

@@ -13,6 +13,8 @@ from gitopsd.providers.nvidia.daemonsets.components import Component, Template
 from gitopsd.providers.nvidia.section import Section
 from gitopsd.providers.nvidia.site import Site
 
+MOFED_SOURCES = "mlnx-ofed-usr-src"
+
 
 class Fault(NamedTuple):
     code: str
@@ -104,6 +106,8 @@ class Operand:
     needs: list[Need] = field(default_factory=list)
     pull_needs: list[Need] = field(default_factory=list)
     """The pull secrets. They are no install setting, and a public image is pulled without."""
+    digested: str = ""
+    """Settings that reach the pods through the operator's digest alone."""
 
     @property
     def section(self) -> Section:
@@ -123,10 +127,10 @@ class Operand:
 
     @property
     def revision(self) -> str:
-        """Changes with what the operator's own release puts in the pods, whatever the policy."""
+        """Changes with what the operator puts in the pods beside the predicted template."""
         release = self.site.release
         same_pools = self.pool and release.version == self.site.version
-        return release.pool_template if same_pools else self.site.version
+        return (release.pool_template if same_pools else self.site.version) + self.digested
 
     @property
     def halts(self) -> bool:
@@ -227,7 +231,8 @@ class Operand:
         """Changes when the operator's own digest of a driver's install settings does."""
         containers = {each.name: (each.image, each.args, each.env) for each in self.all_containers}
         needs = [need.name for need in self.needs]
-        return digest([containers, self.volumes, needs, self.revision])
+        volumes = {name: source for name, source in self.volumes.items() if name != MOFED_SOURCES}
+        return digest([containers, volumes, needs, self.revision])
 
     def _selector(self) -> dict[str, str]:
         return {self.component.selector_key: self.app or self.name}

@@ -8,7 +8,7 @@ from gitopsd.model.objects import SECRET
 from gitopsd.model.record import Json
 from gitopsd.providers.nvidia.daemonsets import components
 from gitopsd.providers.nvidia.daemonsets.components import DRIVER, VGPU_MANAGER, Component
-from gitopsd.providers.nvidia.daemonsets.daemonset import Container, Operand
+from gitopsd.providers.nvidia.daemonsets.daemonset import MOFED_SOURCES, Container, Operand
 from gitopsd.providers.nvidia.daemonsets.images import set_driver_image
 from gitopsd.providers.nvidia.daemonsets.shaping import add_driver_manager, begin, finish
 from gitopsd.providers.nvidia.inheritance import as_policy
@@ -162,6 +162,8 @@ def _shape_driver(operand: Operand, kernel: str) -> None:
     _mount_configs(operand)
     if not kernel:
         _prepare_compiling(operand)
+    if operand.pool:
+        _keep_unused(operand, precompiled=bool(kernel))
 
     if rdma:
         peermem = _add_sidecar(operand, components.PEERMEM, driver)
@@ -196,10 +198,26 @@ def _prepare_compiling(operand: Operand) -> None:
     driver = operand.section
     operand.mount_config(driver["repoConfig"]["configMapName"], halts=True)
     operand.mount_config(driver["certConfig"]["name"], halts=True)
-    if secret := operand.need(driver["secretEnv"], SECRET, halts=True):
-        operand.main.more["envFrom"] = [{"secretRef": {"name": secret}}]
+    _add_secret_env(operand)
     if operand.site.openshift:
         operand.main.env["OPENSHIFT_VERSION"] = operand.site.openshift
+
+
+def _add_secret_env(operand: Operand) -> None:
+    if secret := operand.need(operand.section["secretEnv"], SECRET, halts=True):
+        operand.main.more["envFrom"] = [{"secretRef": {"name": secret}}]
+
+
+def _keep_unused(operand: Operand, *, precompiled: bool) -> None:
+    """Settings that a ClusterPolicy's driver drops as unused still restart a pool's."""
+    driver = operand.section
+    if driver["rdma"]["useHostMofed"].flag() and not driver["rdma"].enabled():
+        operand.mount_host(MOFED_SOURCES, "/usr/src")
+    if precompiled:
+        _add_secret_env(operand)
+        names = driver["repoConfig"]["configMapName"].text(), driver["certConfig"]["name"].text()
+        if any(names) and operand.site.release.digests_pool_spec:
+            operand.digested = repr(names)
 
 
 def _add_sidecar(operand: Operand, template: components.Template, section: Section) -> Container:

@@ -211,6 +211,7 @@ _V26_3_0 = _V25_10_1.then(
     uses_init_image=False,
     generates_mig_config=True,
     has_sandbox_modes=True,
+    digests_pool_spec=True,
 )
 _V26_3_1 = _V26_3_0.then(
     "v26.3.1",

@@ -49,6 +49,8 @@ class Release:
     """Whether the exporter runs `operator.initContainer` on OpenShift."""
     generates_mig_config: bool = False
     has_sandbox_modes: bool = False
+    digests_pool_spec: bool = False
+    """Whether an NVIDIADriver's pods carry a digest of its spec, and not of their own settings."""
     refuses_partial_images: bool = False
     sizes_init_containers: bool = False
     """Whether a section's `resources` reach its init containers."""
