@@ -8,7 +8,7 @@ from gitopsd.model.fleet import Node
 from gitopsd.model.objects import VERSION_LABEL
 from gitopsd.model.record import Json
 from gitopsd.providers.context import Context
-from gitopsd.providers.nvidia.names import GPU_PRESENT, is_container_gpu
+from gitopsd.providers.nvidia.names import DEPLOY, GPU_PRESENT, is_container_gpu
 from gitopsd.providers.nvidia.queries import (
     DRIVER_TOOLKIT,
     OPENSHIFT,
@@ -136,6 +136,10 @@ def site_of(version: str | None, context: Context) -> Site:
         has_every_image=bool(openshift and not operator and not declares_env),
         pool_uids={pool.name: pool.body["metadata"]["uid"] for pool in context.select(POOLS)},
     )
+
+
+def has_operands(node: Node) -> bool:
+    return node.labels.get(f"{DEPLOY}operands") != "false"
 
 
 def has_gpu(node: Node) -> bool:

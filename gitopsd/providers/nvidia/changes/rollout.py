@@ -15,8 +15,9 @@ from gitopsd.providers.nvidia.changes.upgrades import driver_nodes, named, upgra
 from gitopsd.providers.nvidia.daemonsets import components
 from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, uses_pools, workload_of
-from gitopsd.providers.nvidia.names import DEPLOY, UPGRADE_STATE
+from gitopsd.providers.nvidia.names import UPGRADE_STATE
 from gitopsd.providers.nvidia.queries import OPERANDS
+from gitopsd.providers.nvidia.site import has_operands
 from gitopsd.providers.wording import listed
 
 Part = tuple[str, Impact]
@@ -54,10 +55,6 @@ def node_effects(change: Transition) -> Iterator[Part]:
     yield from (("", impact) for impact in _last_plugin(change, nodes))
 
 
-def _has_operands(node: Node) -> bool:
-    return node.labels.get(f"{DEPLOY}operands") != "false"
-
-
 def _keeps_workload(node: Node, change: Transition) -> bool:
     before, after = (workload_of(node, side.spec) for side in (change.before, change.after))
     return before == after or not change.new
@@ -67,7 +64,7 @@ def _variant_switches(change: Transition, nodes: Sequence[Node]) -> Iterator[Imp
     groups: dict[tuple[str, str], list[Node]] = defaultdict(list)
     if change.before.spec["sandboxWorkloads"] == change.after.spec["sandboxWorkloads"]:
         return
-    for node in filter(_has_operands, nodes):
+    for node in filter(has_operands, nodes):
         was, becomes = (variant(node, side) for side in (change.before, change.after))
         if was != becomes:
             groups[was, becomes].append(node)
@@ -273,7 +270,7 @@ def serving(workload: str, nodes: Sequence[Node], change: Transition) -> list[No
         node
         for node in nodes
         if _keeps_workload(node, change)
-        and _has_operands(node)
+        and has_operands(node)
         and (workload_of(node, change.before.spec) == workload or not node.name)
     ]
 

@@ -55,11 +55,9 @@ class Install(NamedTuple):
 
     def is_of(self, driver: Operand) -> bool:
         """Whether nothing in it goes against that prediction."""
-        configs = {dig(volume, "configMap", "name") for volume in driver.volumes.values()} - {None}
         return (
             self.has_image_of(driver)
-            and (not self.config_maps or configs <= set(self.config_maps))
-            and (not self.config_maps or self._mounts_no_more(driver, configs))
+            and (not self.config_maps or self._has_mounts_of(driver))
             and all(
                 _agrees(self.containers[each.name], each, driver)
                 for each in driver.all_containers
@@ -67,11 +65,14 @@ class Install(NamedTuple):
             )
         )
 
-    def _mounts_no_more(self, driver: Operand, configs: set[str]) -> bool:
-        """OpenShift's pods have mounts that are not predicted."""
+    def _has_mounts_of(self, driver: Operand) -> bool:
+        configs = {dig(volume, "configMap", "name") for volume in driver.volumes.values()} - {None}
+        if not configs <= set(self.config_maps):
+            return False
+        if driver.site.openshift:  # Its pods have mounts that are not predicted.
+            return True
         extra = set(self.config_maps) - configs - {_PROBE_SCRIPT}
-        secrets = _secrets(driver.template()["spec"])
-        return bool(driver.site.openshift) or (not extra and list(self.secrets) == secrets)
+        return not extra and list(self.secrets) == _secrets(driver.template()["spec"])
 
 
 def _secrets(pod_spec: Json) -> list[str]:

@@ -17,6 +17,7 @@ from gitopsd.providers.nvidia.daemonsets.daemonset import Operand
 from gitopsd.providers.nvidia.daemonsets.prediction import Prediction, workload_of
 from gitopsd.providers.nvidia.names import CLUSTER_POLICY, DOMAIN, NVIDIA_DRIVER, SKIP_UPGRADE
 from gitopsd.providers.nvidia.section import Section
+from gitopsd.providers.nvidia.site import has_operands
 from gitopsd.providers.wording import listed
 
 
@@ -63,7 +64,7 @@ def driver_nodes(operand: Operand, prediction: Prediction) -> list[Node]:
         for node in operand.nodes
         if workload_of(node, prediction.spec) == "container"
         and node.labels.get("nvidia.com/gpu.deploy.driver", "true") == "true"
-        and node.labels.get("nvidia.com/gpu.deploy.operands") != "false"
+        and has_operands(node)
     ]
 
 

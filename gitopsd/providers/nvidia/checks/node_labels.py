@@ -9,6 +9,7 @@ from gitopsd.providers.context import Context
 from gitopsd.providers.nvidia.checks.survey import Survey
 from gitopsd.providers.nvidia.daemonsets.prediction import DELEGATING_POLICY, workload_of
 from gitopsd.providers.nvidia.names import DEPLOY, WORKLOAD_LABEL
+from gitopsd.providers.nvidia.site import has_operands
 
 _FOR_VMS = "sandbox-device-plugin kata-sandbox-device-plugin sandbox-validator cc-manager"
 _SWITCHES = {
@@ -29,7 +30,7 @@ def check_node_labels(found: Survey, objects: DesiredSet, context: Context) -> I
         node = nodes[desired.id.name]
         workload = workload_of(node, found.prediction.spec)
         own, cause, by = _SWITCHES.get(workload, _ALL), f"{workload} workloads", WORKLOAD_LABEL
-        if node.labels.get(f"{DEPLOY}operands") == "false":
+        if not has_operands(node):
             own, cause, by = [], "no operands", f"{DEPLOY}operands"
         for key in (DEPLOY + name for name in _ALL if name not in own):
             if labels_of(desired.body).get(key) == "true":

@@ -20,6 +20,7 @@ from gitopsd.providers.nvidia.names import (
 from gitopsd.providers.nvidia.offers import layouts
 from gitopsd.providers.nvidia.offers.layouts import Layout
 from gitopsd.providers.nvidia.offers.sharing import PluginConfig, plugin_config
+from gitopsd.providers.nvidia.site import has_operands
 
 MIG_CAPABLE = "nvidia.com/mig.capable"
 MIG_STATE = "nvidia.com/mig.config.state"
@@ -80,7 +81,7 @@ class Stack:
             operand is not None
             # The driver and MIG managers pause an operand through its label, for a moment.
             and (switch == "true" or switch.startswith("paused-"))
-            and node.labels.get(f"{DEPLOY}operands") != "false"
+            and has_operands(node)
             and (tolerates(operand.pod.get("tolerations", ()), node) or self._stays(operand, node))
         )
 
